@@ -56,6 +56,8 @@ def api_server(port: int, etcd_url: str, credentials: Credentials) -> list[str]:
         # A loopback address may be advertised only if it is never published as an endpoint.
         f"--advertise-address={LOOPBACK}",
         "--endpoint-reconciler-type=none",
+        # Streaming lists need a newer etcd, and while they are on, every watch with no version fails.
+        "--feature-gates=WatchList=false",
         # No container runs, so no pod needs a token, nor an account to wait for.
         "--disable-admission-plugins=ServiceAccount",
     ]

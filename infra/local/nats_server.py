@@ -15,7 +15,7 @@ class Nats:
     """Use as `async with Nats(directory) as server`, and connect to `server.url`.
 
     With a `config` file, the users are that file's and `url` carries no credentials. Its ports are
-    replaced by free ones, and `env` supplies the variables that it mentions.
+    replaced by free ones, and `env` supplies the variables that it mentions. It may not set `store_dir`.
     """
 
     process: Process
