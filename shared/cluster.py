@@ -6,6 +6,8 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 import msgspec
@@ -64,9 +66,8 @@ class Cluster:
         await self._session.close()
 
     async def _load_credentials(self) -> None:
-        # aiohttp would search the environment and ~/.netrc on a thread for every request;
-        # the configuration has already read the proxy variables.
         settings = Configuration()
+        # aiohttp would search the environment and ~/.netrc on a thread for every request. Once is enough.
         settings.client_session_kwargs = {"trust_env": False}
         settings.connection_pool_maxsize = 0
         path = self._kubeconfig or str(Path("~/.kube/config").expanduser())
@@ -80,6 +81,9 @@ class Cluster:
             self._transport = RESTClientObject(settings)
         except (config.ConfigException, OSError, yaml.YAMLError) as error:
             raise SetupError(f"Cannot use the kubeconfig {path} (set KUBECONFIG): {error}") from error
+        server = urlsplit(settings.host)
+        if not settings.proxy and not proxy_bypass(server.netloc):
+            settings.proxy = getproxies().get(server.scheme)
         self._settings = settings
         self._loaded_at = time.monotonic()
 
@@ -143,7 +147,9 @@ class Cluster:
         """Make one call and return the reply, or raise `ApiError`. A PATCH is a merge patch by default."""
         content_type = content_type or (MERGE_PATCH if method == "PATCH" else "application/json")
         data = None if body is None else msgspec.json.encode(body)
-        async with self._open(method, path, data, params, content_type, aiohttp.ClientTimeout(timeout)) as reply:
+        async with self._open(
+            method, path, data, params, content_type, aiohttp.ClientTimeout(timeout)
+        ) as reply:
             return await reply.read()
 
     async def pages(self, kind: Kind, namespace: str = "", **params: str) -> AsyncIterator[Page]:
@@ -174,7 +180,9 @@ class Cluster:
         }
         # Bookmarks come every minute, so a longer silence is a dead connection.
         timeout = aiohttp.ClientTimeout(WATCH_SECONDS + 30, sock_connect=10, sock_read=90)
-        async with self._open("GET", kind.path(namespace), None, params, "application/json", timeout) as reply:
+        async with self._open(
+            "GET", kind.path(namespace), None, params, "application/json", timeout
+        ) as reply:
             async for line in reply.content:
                 try:
                     event = _decode_event(line)

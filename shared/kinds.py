@@ -67,7 +67,11 @@ ROLLOUT_POD = Kind("rollout_pods", "v1", "Pod", "pods", selector="rollouts-pod-t
 POD = Kind("pods", "v1", "Pod", "pods")
 NAMESPACE = Kind("namespaces", "v1", "Namespace", "namespaces", namespaced=False)
 CRD = Kind(
-    "crds", "apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", namespaced=False
+    "crds",
+    "apiextensions.k8s.io/v1",
+    "CustomResourceDefinition",
+    "customresourcedefinitions",
+    namespaced=False,
 )
 
 KINDS = {kind.id: kind for kind in list(globals().values()) if isinstance(kind, Kind)}

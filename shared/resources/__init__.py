@@ -1,0 +1,1 @@
+"""Kubernetes objects, with only the fields that turnout's decisions need."""

@@ -1,0 +1,49 @@
+"""How turnout is set up. One set of settings serves every part."""
+
+from msgspec import Struct, field
+
+APIS = ("route", "service", "rollout")
+
+
+class Policy(Struct, frozen=True, omit_defaults=True):
+    """The settings that decisions depend on. The watcher puts them in every snapshot."""
+
+    kinds: tuple[str, ...] = APIS
+    domain: str = ""
+    gateway: str = ""
+    local_gateway: str = ""
+    cluster_domain: str = "cluster.local"
+    drain_delay: float = 5
+    idle_after: float = 300
+    deadline: float = 10
+    namespace: str = ""
+    instance_id: str = ""
+
+    def sees(self, namespace: str) -> bool:
+        return self.namespace in ("", namespace)
+
+    def local_host(self, name: str, namespace: str) -> str:
+        return f"{name}.{namespace}.svc.{self.cluster_domain}"
+
+    def public_host(self, name: str, namespace: str) -> str:
+        return f"{name}.{namespace}.{self.domain}"
+
+
+class Nats(Struct, frozen=True):
+    url: str = "nats://127.0.0.1:4222"
+    user: str = ""
+    password: str = ""
+    ca: str = ""
+    cert: str = ""
+    key: str = ""
+
+
+class Settings(Struct, frozen=True):
+    policy: Policy = field(default_factory=Policy)
+    nats: Nats = field(default_factory=Nats)
+    kubeconfig: str = ""
+    lease_namespace: str = ""
+    concurrency: int = 32
+    max_in_flight: int = 64
+    listen: str = ""
+    log_level: str = "info"

@@ -1,0 +1,71 @@
+"""One trace per reconcile, carried between processes in NATS headers."""
+
+import os
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.trace import Span
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from shared.kinds import Key
+from shared.plans.base import Decision
+from shared.weights import describe
+
+_w3c = TraceContextTextMapPropagator()
+
+tracer = trace.get_tracer("turnout")
+
+
+def start_tracing(service: str) -> TracerProvider:
+    """Spans always get ids, for the logs. They are exported only if an endpoint is set."""
+    name = os.environ.get("OTEL_SERVICE_NAME", service)
+    provider = TracerProvider(resource=Resource.create({"service.name": name}), shutdown_on_exit=False)
+    if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"):
+        from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+
+        # The SDK's 2,048 spans every 5 s would leave holes in the traces of a burst.
+        os.environ.setdefault("OTEL_BSP_MAX_QUEUE_SIZE", "8192")
+        os.environ.setdefault("OTEL_BSP_SCHEDULE_DELAY", "1000")
+        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
+    trace.set_tracer_provider(provider)
+    return provider
+
+
+def parent_in(headers: dict[str, str]) -> Context:
+    return _w3c.extract(headers)
+
+
+def headers_for(span: Span) -> dict[str, str]:
+    headers: dict[str, str] = {}
+    _w3c.inject(headers, trace.set_span_in_context(span))
+    return headers
+
+
+def trace_id(span: Span) -> str:
+    return trace.format_trace_id(span.get_span_context().trace_id)
+
+
+def about(key: Key, generation: int, operation: str, subject: str) -> dict[str, str | int]:
+    return {
+        "messaging.system": "nats",
+        "messaging.operation.name": operation,
+        "messaging.destination.name": subject,
+        "turnout.resource": str(key),
+        "turnout.generation": generation,
+    }
+
+
+def decided(decision: Decision) -> dict[str, str]:
+    attributes = {"turnout.held": decision.held} if decision.held else {}
+    if decision.before or decision.after:
+        attributes["turnout.split.before"] = describe(decision.before)
+        attributes["turnout.split.after"] = describe(decision.after)
+    return attributes
+
+
+def mark_failed(span: Span, kind: str, error: str) -> None:
+    span.set_attribute("error.type", kind)
+    span.set_status(trace.StatusCode.ERROR, error)

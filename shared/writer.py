@@ -1,0 +1,60 @@
+"""Carries out a function's writes in order, and stops at the first that does not land."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from shared.authority import permitted
+from shared.conditions import clip
+from shared.errors import ApiError, PastDeadline
+from shared.kinds import KINDS
+from shared.masking import scrubbed
+from shared.message import Clock, Journal, Message, Outcome, Version
+from shared.snapshot import Snapshot
+from shared.writes import Api, Write
+
+# After these a reconcile knows too little to write even a status.
+ENDINGS: tuple[Outcome, ...] = ("conflict", "late")
+
+
+async def carry_out(
+    writes: Iterable[Write], message: Message, snapshot: Snapshot, api: Api, clock: Clock
+) -> bool:
+    """Whether every write landed. The message's journal takes the details.
+
+    `writes` is consumed one at a time, so a time recorded in a write is read just before it is sent.
+    """
+    journal = message.journal
+    for write in writes:
+        if not permitted(write, snapshot):
+            raise PermissionError(f"{snapshot.key} neither owns nor names {write.key}")
+        if newer := [w.version for w in journal.written if w.key == write.key]:
+            write = replace(write, version=newer[-1])
+        try:
+            if clock() >= message.deadline:
+                raise PastDeadline
+            version = await api.write(write, message.deadline)
+        except PastDeadline:
+            journal.setback = "late"
+            return False
+        except ApiError as error:
+            if write.verb == "evict" and error.status == 429:
+                continue  # A disruption budget says "not yet", and the plan looks again.
+            _note_refusal(journal, write, error)
+            return False
+        if not version:
+            journal.outdated.append(Version(write.key, write.version))
+        elif version != write.version:
+            journal.written.append(Version(write.key, version))
+    return True
+
+
+def _note_refusal(journal: Journal, write: Write, error: ApiError) -> None:
+    if error.status == 409 or (error.status == 404 and write.verb != "create"):
+        journal.setback = "conflict"
+        journal.outdated.append(Version(write.key, write.version))
+    elif not journal.setback:
+        journal.setback = "unavailable" if error.passing else "failed"
+        action = {"status": "write the status of", "replace": "update", "patch": "update"}.get(write.verb)
+        what = f'{KINDS[write.key.kind].name} "{write.key.name}"'
+        journal.error = clip(f"could not {action or write.verb} {what}: {scrubbed(str(error), write.body)}")
