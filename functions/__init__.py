@@ -1,0 +1,1 @@
+"""The pipeline: a watcher and five stateless functions. None imports another."""

@@ -1,0 +1,74 @@
+"""Keeps one kind in the cache: list, watch, and list again when the watch cannot resume."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+import msgspec
+import structlog
+
+from functions.watcher.scheduler import Scheduler
+from functions.watcher.views import Entry, entry_for
+from shared import kinds
+from shared.cluster import Cluster
+from shared.errors import ApiError
+from shared.kinds import Key, Kind
+from shared.resources.meta import Object
+
+LONGEST_PAUSE = 2.0
+
+log = structlog.get_logger()
+
+
+class Reflector:
+    def __init__(
+        self, kind: Kind, cluster: Cluster, scheduler: Scheduler, changed: Callable[[], None]
+    ) -> None:
+        self._kind, self._cluster, self._scheduler, self._changed = kind, cluster, scheduler, changed
+        self._namespace = scheduler.policy.namespace
+        # Every node renews a Lease every few seconds.
+        self._filter = {"fieldSelector": "metadata.namespace!=kube-node-lease"} if kind == kinds.LEASE else {}
+        self._version = ""
+        self.error = ""
+
+    async def run(self) -> None:
+        pause = 0.0
+        while True:
+            started = time.monotonic()
+            try:
+                await (self._watch() if self._version else self._list())
+            except ApiError as error:
+                self._failed(error)
+                pause = (
+                    0 if time.monotonic() - started > LONGEST_PAUSE else min(pause * 2 + 0.05, LONGEST_PAUSE)
+                )
+                await asyncio.sleep(max(pause, min(error.retry_after, LONGEST_PAUSE)))
+
+    async def _list(self) -> None:
+        entries: dict[Key, Entry] = {}
+        async for page in self._cluster.pages(self._kind, self._namespace, **self._filter):
+            entries.update(entry_for(self._kind, item) for item in page.items or ())
+        self._version, self.error = page.metadata.resource_version, ""
+        self._scheduler.listed(self._kind, entries, int(self._version), time.time())
+        self._changed()
+
+    async def _watch(self) -> None:
+        self.error = ""
+        async for event in self._cluster.watch(self._kind, self._namespace, self._version, **self._filter):
+            if event.type == "BOOKMARK":
+                self._version = msgspec.json.decode(event.object, type=Object).metadata.resource_version
+            else:
+                self._scheduler.observed(self._kind, event.type, event.object, time.time())
+                self._version = str(self._scheduler.cache.positions[self._kind.id])
+                self._changed()
+
+    def _failed(self, error: ApiError) -> None:
+        # 410: the version has expired. 504: it is ahead of the server, as after a restore from backup.
+        if error.status in (404, 410, 504):
+            self._version = ""
+        if error.status == 404:
+            self._scheduler.not_installed(self._kind, time.time())
+            self._changed()
+        elif error.status != 410 and str(error) != self.error:
+            self.error = str(error)
+            log.warning("cannot watch", kind=self._kind.plural, error=self.error)
