@@ -1,0 +1,170 @@
+"""A Rollout's status, as `kubectl argo rollouts` and Argo CD read it."""
+
+import msgspec
+from msgspec.structs import replace
+
+from functions.compute_conditions.rollout_events import events
+from shared.conditions import FALSE, TRUE, UNKNOWN, timed_for_argo
+from shared.message import ERROR_SLOT, Report, Statuses
+from shared.plans.rollout import Progress, RolloutPlan
+from shared.resources.argo import HASH_LABEL, REVISION, CanaryStatus, Rollout, RolloutStatus
+from shared.resources.core import Workload
+from shared.resources.meta import Condition
+from shared.snapshot import Snapshot
+
+_UNAVAILABLE = "Rollout does not have minimum availability"
+_PROGRESSING = {
+    "NewReplicaSetCreated": (TRUE, 'Created new replica set "{name}"'),
+    "NewReplicaSetAvailable": (TRUE, 'ReplicaSet "{name}" has successfully progressed.'),
+    "ReplicaSetNotAvailable": (TRUE, _UNAVAILABLE),
+    "RolloutPaused": (UNKNOWN, "Rollout is paused"),
+    "RolloutResumed": (UNKNOWN, "Rollout is resumed"),
+    "RolloutRetry": (UNKNOWN, "Retrying Rollout after abort"),
+    "RolloutAborted": (FALSE, "Rollout aborted update to revision {revision}"),
+    "ProgressDeadlineExceeded": (FALSE, 'ReplicaSet "{name}" has timed out progressing.'),
+}
+_IN_PROGRESS = (TRUE, 'ReplicaSet "{name}" is progressing.')
+_OWN = {"Progressing", "Available", "Healthy", "Completed", "Paused", "InvalidSpec", "ReplicaFailure"}
+_OWN |= {"FieldsIgnored", "HandsOff", "WriteFailed"}
+# The position. It moves only when the writes of the step have landed.
+_POSITION = ["current_pod_hash", "stable_rs", "current_step_hash", "current_step_index", "promote_full"]
+_POSITION += ["pause_conditions", "controller_pause", "restarted_at", "canary"]
+
+
+def statuses(rollout: Rollout, plan: RolloutPlan, snapshot: Snapshot) -> Statuses:
+    old = rollout.status
+    applied = replace(
+        plan.status, canary=CanaryStatus(plan.weights) if plan.weights else old.canary and CanaryStatus()
+    )
+    failed = replace(
+        applied, abort=old.abort or applied.abort, **{field: getattr(old, field) for field in _POSITION}
+    )
+    reason = "ReplicaSetCreateError" if plan.workloads.create_hash else "WriteFailed"
+    refusal = Condition("WriteFailed", TRUE, reason, ERROR_SLOT)
+    unsettled = replace(plan, pending=plan.pending or "a write failed")
+    return Statuses(
+        _report(rollout, applied, _conditions(rollout, applied, plan, snapshot), plan, snapshot),
+        _report(
+            rollout,
+            failed,
+            [*_conditions(rollout, failed, unsettled, snapshot), refusal],
+            unsettled,
+            snapshot,
+        ),
+    )
+
+
+def refused(rollout: Rollout, message: str, snapshot: Snapshot) -> Statuses:
+    kept = [c for c in rollout.status.conditions if c.type in _OWN]
+    both = _report(rollout, rollout.status, [*kept, _invalid(rollout, message)], RolloutPlan(), snapshot)
+    return Statuses(both, both)
+
+
+def _invalid(rollout: Rollout, problem: str) -> Condition:
+    return Condition(
+        "InvalidSpec", TRUE, "InvalidSpec", f'The Rollout "{rollout.name}" is invalid: {problem}'
+    )
+
+
+def _report(
+    rollout: Rollout, status: RolloutStatus, reported: list[Condition], plan: RolloutPlan, snapshot: Snapshot
+) -> Report:
+    before, refreshed = (
+        {c.type: c for c in rollout.status.conditions},
+        plan.progress and plan.progress.refreshed,
+    )
+    timed = {
+        c.type: timed_for_argo(
+            c, before.get(c.type), snapshot.now, bool(refreshed) and c.type == "Progressing"
+        )
+        for c in reported
+    }
+    # In their old order, so that a takeover or a restart has nothing to rewrite.
+    merged = {type: c for type, c in before.items() if type in timed or type not in _OWN} | timed
+    new = replace(
+        status, conditions=list(merged.values()), observed_generation=str(rollout.metadata.generation)
+    )
+    new.phase, new.message = _phase(rollout, new, plan.pending)
+    return Report(msgspec.to_builtins(new), events(rollout, new))
+
+
+def _conditions(
+    rollout: Rollout, status: RolloutStatus, plan: RolloutPlan, snapshot: Snapshot
+) -> list[Condition]:
+    owned = [rs for rs in snapshot.replica_sets.values() if rs.controlled_by(rollout)]
+    new = next((rs for rs in owned if rs.metadata.labels.get(HASH_LABEL) == status.current_pod_hash), None)
+    paused, seen = (
+        rollout.spec.paused or bool(status.pause_conditions),
+        {c.type for c in rollout.status.conditions},
+    )
+    healthy = (
+        not (plan.pending or paused) and status.replicas == status.available_replicas == rollout.replicas
+    )
+    available = status.available_replicas >= rollout.replicas
+
+    def flag(type: str, reason: str, value: bool, message: str, otherwise: str) -> Condition:
+        return Condition(type, TRUE if value else FALSE, reason, message if value else otherwise)
+
+    found = [
+        _progressing(rollout, plan.progress or Progress("ReplicaSetUpdated"), new),
+        flag("Available", "AvailableReason", available, "Rollout has minimum availability", _UNAVAILABLE),
+        flag(
+            "Completed",
+            "RolloutCompleted",
+            status.promoted,
+            "Rollout is fully promoted",
+            "An update is running",
+        ),
+    ]
+    if healthy or "Healthy" in seen:
+        found.append(
+            flag("Healthy", "RolloutHealthy", healthy, "Rollout is healthy", "Rollout is not healthy")
+        )
+    if paused or "Paused" in seen:
+        found.append(flag("Paused", "RolloutPaused", paused, "Rollout is paused", "Rollout is not paused"))
+    refusals = (rs.status.condition("ReplicaFailure") for rs in owned if rs.spec.replicas)
+    found += [
+        Condition(c.type, TRUE, c.reason or c.type, c.message or c.type) for c in refusals if c.status == TRUE
+    ][:1]
+    if plan.invalid:
+        found.append(_invalid(rollout, plan.invalid))
+    if plan.warnings:
+        message = f"Warning: turnout does not honour {', '.join(plan.warnings)}"
+        found.append(Condition("FieldsIgnored", TRUE, "Unsupported", message))
+    if rollout.hands_off:
+        found.append(
+            Condition("HandsOff", TRUE, "Annotated", "turnout leaves routing as it is, and removes no pod.")
+        )
+    return found
+
+
+def _progressing(rollout: Rollout, progress: Progress, new: Workload | None) -> Condition:
+    before = rollout.status.condition("Progressing")
+    if progress.reason == before.reason == "RolloutAborted":
+        return before
+    status, wording = _PROGRESSING.get(progress.reason, _IN_PROGRESS)
+    if progress.timed_out and progress.reason == "RolloutAborted":
+        wording += ": " + _PROGRESSING["ProgressDeadlineExceeded"][1]
+    name, revision = (new.name, new.metadata.annotations.get(REVISION, "?")) if new else (rollout.name, "?")
+    return Condition("Progressing", status, progress.reason, wording.format(name=name, revision=revision))
+
+
+def _phase(rollout: Rollout, status: RolloutStatus, pending: str) -> tuple[str, str]:
+    invalid, progressing, refusal = (
+        status.condition(t) for t in ("InvalidSpec", "Progressing", "WriteFailed")
+    )
+    if invalid.status == TRUE:
+        return "Degraded", f"InvalidSpec: {invalid.message}"
+    if progressing.status == FALSE:
+        return "Degraded", f"{progressing.reason}: {progressing.message}"
+    if refusal.status == TRUE:
+        # Most failed writes pass. One that does not runs into the progress deadline.
+        stuck = refusal.reason == "ReplicaSetCreateError"
+        return "Degraded" if stuck else "Progressing", f"{refusal.reason}: {refusal.message}"
+    if rollout.spec.paused:
+        return "Paused", "manually paused"
+    if status.pause_conditions:
+        return "Paused", status.pause_conditions[0].reason
+    if rollout.hands_off and pending:
+        return "Paused", "turnout.dev/hands-off is set"
+    return ("Progressing", pending) if pending else ("Healthy", "")

@@ -1,0 +1,1 @@
+"""Writes the VirtualService, and the DestinationRule and Services that go with it."""

@@ -1,0 +1,93 @@
+"""A Rollout's edits to its user's VirtualServices. Only weights, managed routes and the stamp change."""
+
+from collections.abc import Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from functions.patch_virtualservice import pointers
+from functions.patch_virtualservice.editor import differs, edit
+from shared.kinds import VIRTUAL_SERVICE
+from shared.message import Clock
+from shared.plans.rollout import PickedRoute, Steered, Traffic
+from shared.resources.argo import Step
+from shared.resources.istio import VirtualService, destinations
+from shared.resources.meta import Json
+from shared.snapshot import Snapshot, slot
+from shared.stamps import RolloutStamp, stamp_of
+from shared.writes import Write, change
+
+
+def writes(traffic: Traffic, snapshot: Snapshot, clock: Clock) -> Iterator[Write]:
+    """Stamps come first: when two Rollouts want one route, the loser stops before it claims anything else."""
+    steered = {slot(snapshot.key.namespace, each.namespace, each.name): each for each in traffic.steered}
+    for name, each in steered.items():
+        service = snapshot.virtual_services[name]
+        if write := _steer(service, each, traffic, snapshot, clock):
+            yield write
+        elif traffic.relies_on_drain:
+            yield change("confirm", VIRTUAL_SERVICE, service)
+    yield from pointers.writes(traffic, snapshot, clock)
+    for name, service in snapshot.virtual_services.items():
+        if traffic.claim and name not in steered and (stamp := stamp_of(service, snapshot.key, RolloutStamp)):
+            yield from filter(
+                None, [edit(service, _without(service.spec, set(stamp.managed)), snapshot.key, None)]
+            )
+
+
+def _steer(
+    service: VirtualService, each: Steered, traffic: Traffic, snapshot: Snapshot, clock: Clock
+) -> Write | None:
+    old, intent = stamp_of(service, snapshot.key, RolloutStamp), traffic.stamp
+    aborting = traffic.weight is not None
+    if intent is None or not (old or traffic.claim or aborting):
+        return None
+    spec = _weighted(service.spec, each.routes, traffic.weight)
+    weight = max(destinations(spec[route.protocol][route.index])[route.canary][1] for route in each.routes)
+    http = next((route for route in each.routes if route.protocol == "http"), None)
+    names = {*traffic.routing.managed_routes, *(old.managed if old else ())} if http else set()
+    if http and traffic.managed is not None:
+        model = spec["http"][http.index]
+        spec = _without(spec, names)
+        spec["http"] = [*(_managed(step, model, http) for step in traffic.managed), *spec["http"]]
+    managed = sorted(names.intersection(route.get("name") for route in spec.get("http", [])))
+
+    stamp = replace(intent, claims=each.claims, weight=weight, managed=managed, shifted=clock())
+    if old and intent.hands_off:
+        stamp = replace(stamp, weight=old.weight, managed=old.managed, shifted=old.shifted)
+    elif old and not old.hands_off and (old.weight, old.managed) == (weight, managed):
+        stamp.shifted = stamp.shifted if differs(service.spec, spec) else old.shifted
+    return edit(service, spec, snapshot.key, stamp)
+
+
+def _weighted(spec: Json, routes: list[PickedRoute], weight: int | None) -> Json:
+    spec = {**spec, **{route.protocol: list(spec[route.protocol]) for route in routes}}
+    for route in routes if weight is not None else ():
+        rule = spec[route.protocol][route.index]
+        shares = dict(zip((route.stable, route.canary), route.weights(weight or 0), strict=True))
+        entries = [{**e, "weight": shares[i]} if i in shares else e for i, e in enumerate(rule["route"])]
+        spec[route.protocol][route.index] = {**rule, "route": entries}
+    return spec
+
+
+def _without(spec: Json, names: set[str]) -> Json:
+    if not names or "http" not in spec:
+        return dict(spec)
+    return {**spec, "http": [route for route in spec["http"] if route.get("name") not in names]}
+
+
+def _managed(step: Step, model: Json, picked: PickedRoute) -> Json:
+    canary = model["route"][picked.canary]["destination"]
+    if header := step.set_header_route:
+        matches = [{"headers": {m.header_name: msgspec.to_builtins(m.header_value)}} for m in header.match]
+        return {"name": header.name, "match": matches, "route": [{"destination": canary, "weight": 100}]}
+    mirror = msgspec.to_builtins(step.set_mirror_route)
+    return {
+        "name": mirror["name"],
+        "match": [
+            {"uri" if key == "path" else key: value for key, value in m.items()} for m in mirror["match"]
+        ],
+        "route": model["route"],
+        "mirror": canary,
+        "mirrorPercentage": {"value": mirror.get("percentage", 100)},
+    }

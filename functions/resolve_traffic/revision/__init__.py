@@ -1,0 +1,1 @@
+"""Revisions: how many pods to run, and when to go idle."""

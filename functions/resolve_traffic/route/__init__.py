@@ -1,0 +1,1 @@
+"""Routes: which split to serve, and on which hosts."""

@@ -1,0 +1,91 @@
+"""Which hosts a Route may serve, and which of them are public."""
+
+from collections.abc import Iterable, Sequence
+
+from shared.names import host_label
+from shared.plans.route import Finding
+from shared.resources.istio import VirtualService, canonical_host
+from shared.resources.knative import VISIBILITY_LABEL, Route
+from shared.snapshot import Snapshot, slot
+from shared.stamps import Host
+
+
+def admit(
+    tags: Iterable[str], entered: Sequence[Host], route: Route, snapshot: Snapshot
+) -> tuple[dict[str, Host], list[Finding]]:
+    """The hosts that are the Route's to serve, by tag, and why any others are not.
+
+    A host that has `entered` the Route's VirtualService stays when another claims it later.
+    Otherwise anyone could take a Route down by naming its host.
+    """
+    namesake = snapshot.virtual_services.get(route.name)
+    if namesake and not namesake.controlled_by(route):
+        return {}, [_taken(f'There is an existing VirtualService "{route.name}" that we do not own.')]
+    policy, namespace, earlier = (
+        snapshot.policy,
+        route.metadata.namespace,
+        {host.tag: host for host in entered},
+    )
+    claims = _claims(route, snapshot)
+    hosts, findings = {}, []
+    for tag in sorted(tags):
+        label = host_label(route.name, tag)
+        placeholder = snapshot.services.get(label)
+        if placeholder and not placeholder.controlled_by(route):
+            findings.append(_taken(f'There is an existing placeholder Service "{label}" that we do not own.'))
+            continue
+        if rival := claims.get(canonical_host(label, namespace)):
+            findings.append(_claimed(policy.local_host(label, namespace), rival))
+            if tag not in earlier:
+                continue
+        was_public = tag in earlier and earlier[tag].public
+        # A misspelled label is an invalid edit, and those change nothing.
+        public = {"": True, "cluster-local": False}.get(
+            route.metadata.labels.get(VISIBILITY_LABEL, ""), was_public
+        )
+        if not policy.domain or (placeholder and placeholder.metadata.labels.get(VISIBILITY_LABEL)):
+            public = False
+        if public and (rival := claims.get(canonical_host(policy.public_host(label, namespace), namespace))):
+            findings.append(_claimed(policy.public_host(label, namespace), rival))
+            public = was_public
+        hosts[tag] = Host(tag, public)
+    return hosts, findings
+
+
+def missing_gateways(hosts: Sequence[Host], snapshot: Snapshot) -> list[Finding]:
+    policy, findings = snapshot.policy, []
+    for gateway in (policy.gateway if any(host.public for host in hosts) else "", policy.local_gateway):
+        namespace, _, name = gateway.partition("/")
+        absent = slot(snapshot.key.namespace, namespace, name) not in snapshot.gateways
+        if gateway and hosts and absent and policy.sees(namespace):
+            findings.append(Finding("gateway-missing", f'Gateway "{gateway}" does not exist.', gateway))
+    return findings
+
+
+def _claims(route: Route, snapshot: Snapshot) -> dict[str, VirtualService]:
+    return {
+        canonical_host(host, service.metadata.namespace): service
+        for service in snapshot.virtual_services.values()
+        if not service.controlled_by(route) and _reaches(service, route.metadata.namespace, snapshot)
+        for host in service.spec.get("hosts", [])
+    }
+
+
+def _reaches(service: VirtualService, namespace: str, snapshot: Snapshot) -> bool:
+    """Whether it is exported to where the Route's callers or its gateways are."""
+    exported = {
+        service.metadata.namespace if to == "." else to for to in service.spec.get("exportTo") or ["*"]
+    }
+    gateways = (
+        gateway.partition("/")[0] for gateway in (snapshot.policy.gateway, snapshot.policy.local_gateway)
+    )
+    return not exported.isdisjoint({"*", namespace, *gateways})
+
+
+def _taken(message: str) -> Finding:
+    return Finding("host-taken", message)
+
+
+def _claimed(host: str, rival: VirtualService) -> Finding:
+    name = f"{rival.metadata.namespace}/{rival.name}"
+    return _taken(f'Host "{host}" is claimed by VirtualService "{name}", which we do not own.')

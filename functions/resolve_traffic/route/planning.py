@@ -1,0 +1,154 @@
+"""A Route's plan: the new split if every Revision that gains can answer, and otherwise the one it has."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from functions.resolve_traffic.route import gradual, holding, hosts, targets, validation
+from shared import weights
+from shared.family import living_revision, virtual_service_of
+from shared.names import is_dns_label
+from shared.plans.base import Decision
+from shared.plans.route import Finding, RoutePlan
+from shared.resources.istio import VirtualService
+from shared.resources.knative import NOT_FOUND, ON_MISSING, Route
+from shared.snapshot import Snapshot
+from shared.stamps import Host, RouteStamp, Share, stamp_of
+
+_HANDS_OFF = Finding("hands-off", "The annotation turnout.dev/hands-off is set, so routing is left as it is.")
+_SHIFTING = Finding("shifting", "A gradual rollout of the latest revision(s) is in progress.")
+
+
+class _Wish(NamedTuple):
+    """What the spec asks for in the end, the step towards it that is due, and what stands in the way."""
+
+    final: list[Share]
+    due: gradual.Staggered
+    findings: list[Finding]
+    hold: Finding | None
+
+
+def plan(route: Route, snapshot: Snapshot) -> RoutePlan:
+    service = virtual_service_of(route, snapshot)
+    old = stamp_of(service, snapshot.key, RouteStamp) or _stamp_from_status(route, snapshot)
+    wish = _wish(route, old, snapshot)
+    tags = {"", *(share.tag for share in (*old.split, *wish.final))} if is_dns_label(route.name) else set()
+    admitted, refusals = hosts.admit(tags, old.hosts, route, snapshot)
+
+    hold = wish.hold or (refusals[0] if "" not in admitted else None)
+    split = old.split if hold else wish.due.split
+    frozen = _HANDS_OFF if route.hands_off else _unsafe_to_restore(service, split, admitted, old, snapshot)
+    if frozen:
+        if split != old.split or frozen is not _HANDS_OFF or service is None:
+            hold, refusals = hold or frozen, [*refusals, frozen]
+        split = old.split
+    served = old.hosts if frozen else _serving(admitted, split)
+
+    stamp = RouteStamp(route.metadata.namespace, route.name, route.metadata.generation, route.hands_off)
+    stamp.split, stamp.hosts, stamp.previous = split, served, _previous(old, split)
+    stamp.shifts = old.shifts if hold else wish.due.shifts
+    stamp.waiting_for = sorted({share.revision for share in wish.final}) if hold else []
+    findings = [*_routed_to_nothing(split, snapshot), *wish.findings, *refusals]
+    findings += hosts.missing_gateways(served, snapshot)
+    return RoutePlan(
+        stamp,
+        [*findings, _SHIFTING] if stamp.shifts else findings,
+        leave_routes=frozen is not None,
+        url=_url(route, [*served, *admitted.values()], snapshot),
+        decision=_decision(old, stamp, wish, hold),
+        again_at=None if hold else wish.due.next_step_at,
+    )
+
+
+def _wish(route: Route, old: RouteStamp, snapshot: Snapshot) -> _Wish:
+    if problem := validation.first_problem(route, route.spec.traffic):
+        return _Wish([], gradual.Staggered([], {}, None), [problem], problem)
+    resolved = [targets.resolve(target, route, snapshot) for target in route.spec.traffic]
+    if route.metadata.annotations.get(ON_MISSING) == "redistribute":
+        resolved = holding.redistributed(resolved)
+    final = [target.share for target in resolved]
+    # A deleted Revision that is still routed to keeps its port, so that its rule stays as it is.
+    ports = {share.revision: share.port for share in old.split if share.revision not in snapshot.revisions}
+    for share in final:
+        share.port = ports.get(share.revision, share.port)
+    due = gradual.stagger(final, old.split, old.shifts, validation.rollout_duration(route) or 0, snapshot)
+    hold = holding.reason_to_hold(resolved, due.split, old.split, snapshot)
+    findings = [target.finding for target in resolved if target.finding]
+    return _Wish(
+        final, due, findings if hold in (None, *findings) else [*findings, *filter(None, [hold])], hold
+    )
+
+
+def _stamp_from_status(route: Route, snapshot: Snapshot) -> RouteStamp:
+    """The VirtualService, or its stamp, is lost. Status holds the last split that was written."""
+    split = [
+        targets.share_of(
+            "" if entry.revision_name == NOT_FOUND else entry.revision_name,
+            entry.percent or 0,
+            entry.tag,
+            bool(entry.latest_revision),
+            snapshot,
+        )
+        for entry in route.status.traffic
+    ]
+    return RouteStamp(route.metadata.namespace, route.name, split=split)
+
+
+def _serving(admitted: dict[str, Host], split: Sequence[Share]) -> list[Host]:
+    routed = holding.exposure(split)
+    return [host for tag, host in admitted.items() if routed.get(tag)]
+
+
+def _unsafe_to_restore(
+    service: VirtualService | None,
+    split: Sequence[Share],
+    admitted: dict[str, Host],
+    old: RouteStamp,
+    snapshot: Snapshot,
+) -> Finding | None:
+    """Someone edited the routes, and putting them back would send traffic where it cannot be answered."""
+    served = _serving(admitted, split)
+    # Closing a host matters more.
+    if service is None or any(host.public and host not in served for host in old.hosts):
+        return None
+    wanted = holding.exposure(split)
+    actual = holding.exposure_in(service, snapshot.key.name, wanted)
+    unfit = holding.unfit_gainer(actual, {host.tag: wanted[host.tag] for host in served}, snapshot)
+    return unfit and Finding("edited", f"The VirtualService was edited, and is not put back: {unfit.message}")
+
+
+def _routed_to_nothing(split: Sequence[Share], snapshot: Snapshot) -> list[Finding]:
+    names = {name for shares in holding.exposure(split).values() for name in shares}
+    gone = sorted(name for name in names if living_revision(name, snapshot) is None)
+    return [finding for name in gone if (finding := targets.unreadiness(name, snapshot))]
+
+
+def _previous(old: RouteStamp, split: Sequence[Share]) -> str:
+    """The last Revision that led before the one that leads now. A canary in between changes nothing."""
+    before, after = holding.exposure(old.split)[""], holding.exposure(split)[""]
+    if before.keys() == after.keys():
+        return old.previous
+    if len(before) == 1 or not old.previous or list(after) == [old.previous]:
+        others = [name for name in before if list(after) != [name]]
+        return max(others, key=before.__getitem__, default="")
+    return old.previous
+
+
+def _url(route: Route, candidates: Sequence[Host], snapshot: Snapshot) -> str:
+    policy, main = snapshot.policy, next((host for host in candidates if not host.tag), None)
+    if main is None:
+        return ""
+    return "http://" + (policy.public_host if main.public else policy.local_host)(*snapshot.key[1:])
+
+
+def _decision(old: RouteStamp, stamp: RouteStamp, wish: _Wish, hold: Finding | None) -> Decision:
+    wanted = weights.merge((s.revision or f"the latest of {s.configuration}", s.percent) for s in wish.final)
+    decision = Decision(holding.exposure(old.split)[""], holding.exposure(stamp.split)[""], wanted)
+    if hold:
+        decision.held = hold.message
+        waiting = hold.cause.endswith("-waiting")
+        decision.next = (
+            "Traffic moves the moment that it is ready." if waiting else "Nothing moves until that is fixed."
+        )
+    elif stamp.shifts:
+        decision.next = "The gradual rollout takes its next step."
+    return decision

@@ -1,0 +1,1 @@
+"""Writes the children that a resource and its plan call for."""

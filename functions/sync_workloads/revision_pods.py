@@ -1,0 +1,108 @@
+"""The pod template of a Revision. Defaults are applied only here, so changing one makes no new Revision."""
+
+import math
+
+from shared.names import container_names
+from shared.resources import knative
+from shared.resources.core import TEMPLATE_DIGEST
+from shared.resources.knative import ContainerImage, Revision
+from shared.resources.meta import Json
+from shared.settings import Policy
+from shared.stamps import encode
+
+DEFAULT_PORT = 8080
+DEFAULT_TIMEOUT = 300
+SHORTEST_PAUSE = 5
+# After the pause, how long the sidecar stays for requests in progress. It always stays this long.
+SIDECAR_DRAIN = 25
+
+_KNATIVE_ONLY = (
+    "containerConcurrency",
+    "timeoutSeconds",
+    "responseStartTimeoutSeconds",
+    "idleTimeoutSeconds",
+)
+_NOT_FOR_PODS = (
+    knative.ROUTING_STATE_MODIFIED,
+    TEMPLATE_DIGEST,
+    knative.ROUTING_STATE_LABEL,
+    knative.ROUTE_LABEL,
+)
+
+
+def serving_port(revision: Revision) -> int:
+    ports = [port for container in revision.spec["containers"] for port in container.get("ports", [])]
+    return int(ports[0].get("containerPort") or DEFAULT_PORT) if ports else DEFAULT_PORT
+
+
+def labels_for(revision: Revision) -> dict[str, str]:
+    own = {key: value for key, value in revision.metadata.labels.items() if key not in _NOT_FOR_PODS}
+    application = own.get(knative.SERVICE_LABEL) or own.get(knative.CONFIGURATION_LABEL) or revision.name
+    return {
+        "app": revision.name,
+        "service.istio.io/canonical-name": own.get("app.kubernetes.io/name") or application,
+        "service.istio.io/canonical-revision": own.get("app.kubernetes.io/version") or revision.name,
+        **own,
+        knative.REVISION_LABEL: revision.name,
+        knative.REVISION_UID_LABEL: revision.metadata.uid,
+    }
+
+
+def pod_template(revision: Revision, images: list[ContainerImage], policy: Policy) -> Json:
+    # A leaving pod serves on until every proxy has heard that it is leaving, then finishes what it has.
+    pause = max(SHORTEST_PAUSE, math.ceil(policy.drain_delay))
+    given, digests = revision.spec["containers"], {image.name: image.image_digest for image in images}
+    containers = [
+        {
+            **_container(container, revision, serves=len(given) == 1 or bool(container.get("ports"))),
+            "name": name,
+            "image": digests.get(name) or container["image"],
+            "lifecycle": {"preStop": {"sleep": {"seconds": pause}}},
+        }
+        for name, container in zip(container_names(given), given, strict=True)
+    ]
+    annotations = {
+        "proxy.istio.io/config": encode({"terminationDrainDuration": f"{pause + SIDECAR_DRAIN}s"}),
+        **{key: value for key, value in revision.metadata.annotations.items() if key not in _NOT_FOR_PODS},
+    }
+    spec = {
+        # Each Service in the namespace would add variables to every pod, and here there are many.
+        "enableServiceLinks": False,
+        **{field: value for field, value in revision.spec.items() if field not in _KNATIVE_ONLY},
+        "containers": containers,
+        "terminationGracePeriodSeconds": pause + (revision.spec.get("timeoutSeconds") or DEFAULT_TIMEOUT),
+    }
+    return {"metadata": {"labels": labels_for(revision), "annotations": annotations}, "spec": spec}
+
+
+def _container(given: Json, revision: Revision, serves: bool) -> Json:
+    labels, port = revision.metadata.labels, serving_port(revision)
+    variables = {
+        **({"PORT": str(port)} if serves else {}),
+        "K_REVISION": revision.name,
+        "K_CONFIGURATION": labels.get(knative.CONFIGURATION_LABEL, ""),
+        "K_SERVICE": labels.get(knative.SERVICE_LABEL, ""),
+    }
+    container = {
+        **given,
+        "env": [*given.get("env", []), *({"name": k, "value": v} for k, v in variables.items())],
+    }
+    if serves:
+        container["ports"] = [{"name": "user-port", "containerPort": port}]
+        container.setdefault("readinessProbe", {})
+    for field in ("readinessProbe", "livenessProbe", "startupProbe"):
+        if field in container:
+            container[field] = _probe(container[field], port)
+    return container
+
+
+def _probe(probe: Json, port: int) -> Json:
+    """Knative lets a probe leave out its port, or name it `http1` or `h2c`, or leave out what to do."""
+    if "exec" in probe:
+        return probe
+    handler = next((name for name in ("httpGet", "grpc") if name in probe), "tcpSocket")
+    action = probe.get(handler, {})
+    return {
+        **probe,
+        handler: {**action, "port": port} if action.get("port") in (None, 0, "http1", "h2c") else action,
+    }
