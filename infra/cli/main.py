@@ -1,0 +1,26 @@
+"""The entry point."""
+
+import sys
+
+import typer
+
+from infra.cli import dev, run
+from shared.errors import ApiError, SetupError
+
+app = typer.Typer(
+    help="Moves traffic between versions of a service through Istio, and never onto one that cannot answer.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (dev.demo, dev.dev, run.run, dev.crds):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="turnout")
+    except (SetupError, ApiError) as error:
+        sys.exit(f"error: {error}")
