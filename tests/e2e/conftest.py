@@ -1,6 +1,7 @@
 """One dev cluster for all end-to-end tests, one turnout per module, and one namespace per test.
 
 `TURNOUT_TEST_CRDS` may name a folder of upstream CRDs to use instead of turnout's own.
+`TURNOUT_TEST_ROLES=1` runs each part alone, under the roles and the NATS users that infra/deploy ships.
 """
 
 import itertools
@@ -19,6 +20,8 @@ from tests import manifests
 from tests.e2e.kube import Kube
 from tests.e2e.monitor import Monitor
 from tests.e2e.pipeline import Pipeline
+from tests.e2e.roles import ConfinedPipeline
+from tests.e2e.shipped import install_roles
 
 DRAIN_DELAY = 0.5
 _numbers = itertools.count()
@@ -46,12 +49,22 @@ async def cluster(local):
         yield client
 
 
+@pytest.fixture(scope="session")
+async def roles(local, cluster, tmp_path_factory):
+    """A kubeconfig for each part, or None if the parts run as one, as the admin."""
+    if os.environ.get("TURNOUT_TEST_ROLES") != "1":
+        return None
+    # The watchers' Lease is in the kubeconfig's namespace, so that is where its Role must be.
+    return await install_roles(local, cluster, tmp_path_factory.mktemp("roles"), "default")
+
+
 @pytest.fixture(scope="module")
-async def turnout(request, local, cluster, tmp_path_factory):
+async def turnout(request, local, cluster, roles, tmp_path_factory):
     """A module may add options in `OPTIONS`. Debug logs show even reconciles that write nothing."""
     options = ["--domain=example.com", "--gateway=istio-system/public", f"--drain-delay={DRAIN_DELAY}s"]
     options += ["--log-level=debug", *getattr(request.module, "OPTIONS", ())]
-    async with Pipeline(local, tmp_path_factory.mktemp("turnout"), options) as pipeline:
+    arguments = local, tmp_path_factory.mktemp("turnout"), options
+    async with ConfinedPipeline(*arguments, roles) if roles else Pipeline(*arguments) as pipeline:
         yield pipeline
 
 

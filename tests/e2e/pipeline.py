@@ -57,7 +57,7 @@ class Pipeline:
         self.parts = []
 
     async def __aenter__(self):
-        self.nats = await Nats(self._directory / "nats").__aenter__()
+        self.nats = await self._nats().__aenter__()
         self.env = {"KUBECONFIG": str(self._local.kubeconfig), "NATS_URL": self.nats.url, **self._extra_env}
         try:
             for name in self._names:
@@ -68,6 +68,9 @@ class Pipeline:
             await self._stop()
             raise
         return self
+
+    def _nats(self):
+        return Nats(self._directory / "nats")
 
     def _serving(self):
         assert all(part.process.returncode is None for part in self.parts), self.output()

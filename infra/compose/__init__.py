@@ -1,0 +1,1 @@
+"""What docker-compose.yml needs beyond the parts themselves."""
