@@ -1,0 +1,1 @@
+"""Benchmarks on real servers. Run `python -m tests.benchmarks --help`."""

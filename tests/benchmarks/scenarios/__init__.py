@@ -1,0 +1,1 @@
+"""Each module has a default `SIZE` and `RUNS`, and a `run` that returns the figures of one run."""

@@ -1,0 +1,50 @@
+"""Knative Services, with their Deployments and simulated pods."""
+
+from statistics import median
+
+from shared import kinds
+from tests import manifests
+from tests.benchmarks.stage import for_each, timed
+from tests.benchmarks.workloads.knative import Routed, serving
+
+
+class Services:
+    def __init__(self, stage, namespace, size, container=None):
+        self.stage, self.namespace, self._container = stage, namespace, container or {}
+        self.names = [f"app-{number:05}" for number in range(size)]
+
+    def manifest(self, name, version=1):
+        template = manifests.template(f"app:v{version}", **self._container)
+        return manifests.edited(manifests.knative_service(name), {"spec": {"template": template}})
+
+    def documents(self):
+        return [self.manifest(name) for name in self.names]
+
+    async def prepare(self):
+        await self.stage.create_namespace(self.namespace)
+        self._tracker = self.stage.track(kinds.KNATIVE_SERVICE, self.namespace, Routed)
+        return self
+
+    @staticmethod
+    def _on_newest_revision(service):
+        return serving({f"{service.metadata.name}-{service.metadata.generation:05}": 100})(service)
+
+    async def create(self, names=None):
+        names = names or self.names
+        await for_each(names, lambda name: self.stage.create(self.namespace, self.manifest(name)))
+        await self._tracker.until(names, self._on_newest_revision)
+
+    async def _edit(self, name, version):
+        patch = {"spec": self.manifest(name, version)["spec"]}
+        edited = await self.stage.patch(kinds.KNATIVE_SERVICE, self.namespace, name, patch)
+        await self._tracker.until(
+            [name],
+            lambda seen: seen.metadata.generation == edited.generation and self._on_newest_revision(seen),
+        )
+
+    async def latency(self, samples):
+        """The median time from a new image to Ready on its Revision."""
+        return median([await timed(self._edit(self.names[0], 2 + sample)) for sample in range(samples)])
+
+    def confirm(self):
+        self._tracker.confirm(self.names, self._on_newest_revision)
