@@ -11,6 +11,7 @@ from typing import Protocol
 
 import structlog
 import uvloop
+from opentelemetry.sdk.trace import TracerProvider
 
 from infra.pipeline import HANDLERS, PURE
 from shared.bus import Bus
@@ -58,9 +59,14 @@ def run_until_signalled(names: Sequence[str], settings: Settings) -> None:
     try:
         uvloop.run(main())
     finally:
-        flushing = threading.Thread(target=provider.shutdown, daemon=True)
-        flushing.start()
-        flushing.join(FLUSH_SECONDS)
+        flush(provider)
+
+
+def flush(provider: TracerProvider) -> None:
+    """Send the last spans. On a thread, because `shutdown` may wait 30 s for a collector that is down."""
+    flushing = threading.Thread(target=provider.shutdown, daemon=True)
+    flushing.start()
+    flushing.join(FLUSH_SECONDS)
 
 
 async def run(names: Sequence[str], settings: Settings, stop: asyncio.Event) -> None:
@@ -82,7 +88,9 @@ async def run(names: Sequence[str], settings: Settings, stop: asyncio.Event) -> 
         starting = asyncio.create_task(_start(names, settings, bus, stack))
         await asyncio.wait([stopped, starting], return_when=asyncio.FIRST_COMPLETED)
         if not starting.done():
-            starting.cancel()
+            # More than once if need be, since the NATS client may swallow a cancellation.
+            while starting.cancel():
+                await asyncio.wait([starting], timeout=0.1)
             return
         parts |= starting.result()
         running = {name: asyncio.create_task(part.run()) for name, part in parts.items()}

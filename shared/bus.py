@@ -32,6 +32,8 @@ HISTORY_PER_RESOURCE = 20
 # A frozen worker is handed messages until its request expires, so keep requests short.
 PULL_SECONDS = 2.0
 RETRY_SECONDS = 0.2
+# The client checks a body against the server's limit, but the server counts the headers too, and hangs up.
+HEADER_ROOM = 1024
 
 log = structlog.get_logger()
 
@@ -129,10 +131,15 @@ class Bus:
     def connected(self) -> bool:
         return self._client.is_connected
 
+    @property
+    def largest(self) -> int:
+        """The most bytes that a message may have, which is less on a server with a lowered `max_payload`."""
+        return min(MAX_MESSAGE_BYTES, self._client.max_payload - HEADER_ROOM)
+
     async def publish(self, to: str, body: bytes, headers: dict[str, str]) -> None:
         """Send without waiting for the stream's receipt: the watcher re-issues whatever is lost."""
-        if len(body) > MAX_MESSAGE_BYTES:
-            raise BusError(f"the message is {len(body)} bytes, over the limit of {MAX_MESSAGE_BYTES}")
+        if len(body) > self.largest:
+            raise BusError(f"the message is {len(body)} bytes, over the limit of {self.largest}")
         try:
             await self._client.publish(to, body, headers={**headers, VERSION_HEADER: str(VERSION)})
         except errors.Error as error:
@@ -206,7 +213,7 @@ class Bus:
 
     def queue(self, function: str, slots: int, handle: Callable[[Delivery], Awaitable[None]]) -> "Queue":
         queue = Queue(self._client, function, slots, handle)
-        self.on_reconnect.append(queue.ask_again)
+        self.on_reconnect.append(queue.reconnected)
         return queue
 
 
@@ -239,12 +246,14 @@ class Queue:
             if self._stopping:
                 break
             self._owed = self._slots - len(self._working)
+            # A request for a consumer that is not made yet may get no answer, so those are kept brief.
+            seconds = PULL_SECONDS if self.attached else RETRY_SECONDS
             if self._owed > 0 and self._client.is_connected:
                 self._request = f"{self._inbox}.{number}"
-                ask = b'{"batch":%d,"expires":%d}' % (self._owed, PULL_SECONDS * 1e9)
+                ask = b'{"batch":%d,"expires":%d}' % (self._owed, seconds * 1e9)
                 await self._client.publish(self._pull_subject, ask, reply=self._request)
             try:
-                async with asyncio.timeout(PULL_SECONDS + 1):
+                async with asyncio.timeout(2 * seconds):
                     await self._may_ask.wait()
             except TimeoutError:
                 self.attached = self._owed <= 0 and self._client.is_connected
@@ -257,7 +266,8 @@ class Queue:
         self._stopping = True
         self._may_ask.set()
 
-    def ask_again(self) -> None:
+    def reconnected(self) -> None:
+        self.attached = False
         self._may_ask.set()
 
     async def _receive(self, msg: Msg) -> None:
@@ -268,17 +278,23 @@ class Queue:
             self._working.add(task)
             task.add_done_callback(self._finished)
             self._ask_if_due()
-        elif msg.subject == self._request:
-            # The request ran out (408, or 404 on newer servers), or there is no consumer to ask.
-            self.attached = (msg.headers or {}).get("Status") in ("404", "408")
-            asyncio.get_running_loop().call_later(0 if self.attached else RETRY_SECONDS, self.ask_again)
+        elif (msg.headers or {}).get("Status") in ("404", "408"):
+            # A request ran out. Newer servers may say so with 404.
+            self.attached = True
+            if msg.subject == self._request:
+                self._may_ask.set()
+        else:
+            # The consumer is absent (503) or was deleted (409). `run` asks again when its wait is over.
+            self.attached = False
 
     async def _work(self, msg: Msg) -> None:
         try:
             await self._handle(Delivery(msg.data, msg.headers or {}))
-        finally:
-            with suppress(errors.Error):
-                await self._client.publish(msg.reply)
+        except Exception:
+            log.exception("bug", subject=msg.subject)
+        # An empty reply is the acknowledgement. It only frees memory, since nothing is delivered twice.
+        with suppress(errors.Error):
+            await self._client.publish(msg.reply)
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._working.discard(task)

@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -17,12 +17,15 @@ from kubernetes.aio.client import Configuration
 from kubernetes.aio.client.rest import RESTClientObject
 from msgspec import Raw, Struct
 
+from shared import nesting
 from shared.errors import ApiError, SetupError
 from shared.kinds import Kind
 
 MERGE_PATCH = "application/merge-patch+json"
 PAGE_SIZE = 500
 WATCH_SECONDS = 300
+# An object may take 3 MiB to send, and six times that to read back, where `<` is written `\u003c`.
+LONGEST_EVENT = 64 * 1024 * 1024
 
 
 class WatchEvent(Struct):
@@ -46,6 +49,21 @@ class Page(Struct):
 
 
 _decode_event = msgspec.json.Decoder(WatchEvent).decode
+_decode_page = msgspec.json.Decoder(Page).decode
+
+
+def _event(line: bytes) -> WatchEvent:
+    if not nesting.too_deep(line):
+        return _decode_event(line)
+    event = _decode_event(nesting.cut(line))
+    return WatchEvent(event.type, nesting.unreadable_if_cut(event.object))
+
+
+def _page(body: bytes) -> Page:
+    if not nesting.too_deep(body):
+        return _decode_page(body)
+    page = _decode_page(nesting.cut(body))
+    return Page(page.metadata, [nesting.unreadable_if_cut(item) for item in page.items or ()])
 
 
 class Cluster:
@@ -58,14 +76,15 @@ class Cluster:
         self.namespace = "default"
 
     async def __aenter__(self) -> Self:
-        await self._load_credentials()
+        self._settings, self._transport = await self._load()
         self._session: aiohttp.ClientSession = self._transport._create_pool_manager()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._session.close()
 
-    async def _load_credentials(self) -> None:
+    async def _load(self) -> tuple[Configuration, RESTClientObject]:
+        self._loaded_at = time.monotonic()
         settings = Configuration()
         # aiohttp would search the environment and ~/.netrc on a thread for every request. Once is enough.
         settings.client_session_kwargs = {"trust_env": False}
@@ -78,14 +97,23 @@ class Cluster:
             else:
                 loader = await config.load_kube_config(path, self._context or None, settings, False)
                 self.namespace = loader.current_context["context"].get("namespace", "default")
-            self._transport = RESTClientObject(settings)
-        except (config.ConfigException, OSError, yaml.YAMLError) as error:
+                self._context = loader.current_context["name"]
+            transport = RESTClientObject(settings)
+        except (config.ConfigException, OSError) as error:
             raise SetupError(f"Cannot use the kubeconfig {path} (set KUBECONFIG): {error}") from error
+        except (yaml.YAMLError, TypeError, AttributeError, LookupError, ValueError) as error:
+            # Not with the error's text, which may quote the line that holds a token.
+            raise SetupError(f"{path} is not a valid kubeconfig (set KUBECONFIG).") from error
         server = urlsplit(settings.host)
         if not settings.proxy and not proxy_bypass(server.netloc):
             settings.proxy = getproxies().get(server.scheme)
-        self._settings = settings
-        self._loaded_at = time.monotonic()
+        return settings, transport
+
+    async def _renew_credentials(self) -> None:
+        settings, transport = await self._load()
+        if settings.host != self._settings.host:
+            raise SetupError("The credentials were refused, and the kubeconfig now names another cluster.")
+        self._settings, self._transport = settings, transport
 
     @asynccontextmanager
     async def _open(
@@ -117,6 +145,13 @@ class Cluster:
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
             raise ApiError(0, f"no answer from the API server: {str(error) or 'timed out'}") from error
+        except msgspec.DecodeError as error:
+            raise ApiError(0, "the reply is not an API server's, or was cut off") from error
+
+    def _get(
+        self, path: str, params: Mapping[str, str], timeout: aiohttp.ClientTimeout
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        return self._open("GET", path, None, params, "application/json", timeout)
 
     async def _refusal(self, response: aiohttp.ClientResponse) -> ApiError:
         body = await response.read()
@@ -126,9 +161,8 @@ class Cluster:
             message = f"{response.status} {response.reason}"
         # Token files and exec plugins are read once, so a rotated token shows up as a 401.
         if response.status == 401 and time.monotonic() - self._loaded_at > 1:
-            self._loaded_at = time.monotonic()
             try:
-                await self._load_credentials()
+                await self._renew_credentials()
             except SetupError as error:
                 message = str(error)
         wait = response.headers.get("Retry-After", "")
@@ -156,15 +190,20 @@ class Cluster:
         """List a kind. Every page carries the version to watch from."""
         params = {"limit": str(PAGE_SIZE), "labelSelector": kind.selector, **params}
         while True:
-            body = await self.request("GET", kind.path(namespace), params=params, timeout=60)
-            page = msgspec.json.decode(body, type=Page)
+            async with self._get(kind.path(namespace), params, aiohttp.ClientTimeout(60)) as reply:
+                page = _page(await reply.read())
             yield page
             if not page.metadata.next_page:
                 return
             params["continue"] = page.metadata.next_page
 
     async def watch(
-        self, kind: Kind, namespace: str = "", since: str = "", **params: str
+        self,
+        kind: Kind,
+        namespace: str = "",
+        since: str = "",
+        opened: Callable[[], None] = lambda: None,
+        **params: str,
     ) -> AsyncIterator[WatchEvent]:
         """Yield changes and bookmarks after version `since`, until the server ends the watch.
 
@@ -180,14 +219,10 @@ class Cluster:
         }
         # Bookmarks come every minute, so a longer silence is a dead connection.
         timeout = aiohttp.ClientTimeout(WATCH_SECONDS + 30, sock_connect=10, sock_read=90)
-        async with self._open(
-            "GET", kind.path(namespace), None, params, "application/json", timeout
-        ) as reply:
-            async for line in reply.content:
-                try:
-                    event = _decode_event(line)
-                except msgspec.DecodeError as error:
-                    raise ApiError(0, "the watch was cut off in mid-event") from error
+        async with self._get(kind.path(namespace), params, timeout) as reply:
+            opened()
+            while line := await reply.content.readuntil(max_size=LONGEST_EVENT):
+                event = _event(line)
                 if event.type == "ERROR":
                     status = msgspec.json.decode(event.object, type=_Status)
                     raise ApiError(status.code, status.message)

@@ -1,10 +1,12 @@
 """Writes on a real API server, retried briefly when the fault may pass."""
 
+import math
 import time
 
 import msgspec
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
 
+from shared import nesting
 from shared.cluster import Cluster
 from shared.errors import ApiError, PastDeadline
 from shared.writes import Call, Write, as_call
@@ -27,13 +29,14 @@ _decode_reply = msgspec.json.Decoder(_Reply).decode
 
 
 def _passing(error: BaseException) -> bool:
-    return isinstance(error, ApiError) and error.passing
+    """A server that asks for a longer wait gets it from the watcher's backoff, which holds no worker."""
+    return isinstance(error, ApiError) and error.passing and error.retry_after <= LONGEST_WAIT
 
 
 def _pause(state: RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     asked = error.retry_after if isinstance(error, ApiError) else 0
-    return min(max(asked, 0.1 * state.attempt_number), LONGEST_WAIT)
+    return max(asked, 0.1 * state.attempt_number)
 
 
 _RETRY = AsyncRetrying(
@@ -54,7 +57,12 @@ class ClusterWriter:
             if write.verb == "evict"
             else _RETRY.copy()(self._attempt, call, deadline)
         )
-        return "" if write.verb in ("delete", "evict") else _decode_reply(reply).metadata.resource_version
+        if write.verb in ("delete", "evict"):
+            return ""
+        try:
+            return _decode_reply(reply).metadata.resource_version
+        except RecursionError:
+            return _decode_reply(nesting.cut(reply)).metadata.resource_version
 
     async def _attempt(self, call: Call, deadline: float) -> bytes:
         left = deadline - time.time()
@@ -64,7 +72,8 @@ class ClusterWriter:
             call.method,
             call.path,
             call.body,
-            params=call.params,
+            # The server gives up at the deadline too, even if it never learns that this side has.
+            params={**call.params, "timeout": f"{math.ceil(left * 1000)}ms"},
             content_type=call.content_type,
             timeout=left + OVERRUN,
         )

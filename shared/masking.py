@@ -1,56 +1,78 @@
 """Containers' `env` values often hold secrets, so they stay out of errors and recordings."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
-from shared.resources.meta import Json
-
 MASK = "***"
 # Masking `1` or `on` inside an error would garble it and hide nothing.
 _SHORTEST_SECRET = 4
+_GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
+
+# A dict and one of its keys, or a list and one of its indexes.
+_Place = tuple[Any, Any]
 
 
-def _variables(value: Any) -> Iterator[Json]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            if key == "env" and isinstance(item, list):
-                yield from (
-                    variable for variable in item if isinstance(variable, dict) and "value" in variable
-                )
-            else:
-                yield from _variables(item)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _variables(item)
+def _dicts(tree: Any) -> Iterator[dict[str, Any]]:
+    waiting = [tree]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict):
+            yield value
+            waiting += value.values()
+        elif isinstance(value, list):
+            waiting += value
 
 
-def masked(document: bytes) -> bytes:
-    """The same snapshot with every `env` value hidden. Its type stays, since validation looks at that."""
-    if b'"env"' not in document:
-        return document
-    tree = msgspec.json.decode(document)
-    for pod in tree.get("revision_pods", {}).values():
-        _scrub_messages(pod, tree.get("revisions"))
-    for variable in _variables(tree):
-        variable["value"] = MASK if isinstance(variable["value"], str) else 0
-    return msgspec.json.encode(tree)
+def _env_values(tree: Any) -> Iterator[_Place]:
+    """Also those of an `env` in the wrong form, such as Compose's, since templates are stored unchecked."""
+    for holder in _dicts(tree):
+        env = holder.get("env")
+        if isinstance(env, list):
+            for index, variable in enumerate(env):
+                if isinstance(variable, dict):
+                    yield from ((variable, key) for key in variable if key not in ("name", "valueFrom"))
+                else:
+                    yield env, index
+        # Outside a container, `env` is an ordinary name for a label or a header.
+        elif env and "image" in holder and isinstance(env, dict):
+            yield from ((env, key) for key in env)
 
 
-def _scrub_messages(value: Any, source: Any) -> None:
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-        if key == "message":
-            value[key] = scrubbed(item, source)
-        elif isinstance(item, dict | list):
-            _scrub_messages(item, source)
+def _spellings(places: Iterable[_Place]) -> list[str]:
+    """Each value as it may be quoted: plain, line by line, or escaped once or twice. Longest first."""
+    found = {str(holder[key]) for holder, key in places if holder[key]}
+    found |= {line.strip() for value in found for line in value.splitlines()}
+    for _ in range(2):
+        escaped = {msgspec.json.encode(value).decode()[1:-1] for value in found}
+        found |= escaped | {value.translate(_GO_ESCAPES) for value in escaped}
+    return sorted((value for value in found if len(value) >= _SHORTEST_SECRET), key=lambda v: (-len(v), v))
+
+
+def _without(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        text = text.replace(secret, MASK)
+    return text
 
 
 def scrubbed(text: str, source: Any) -> str:
     """`text` without the `env` values in `source`, which a server's error or a dying container may quote."""
-    secrets = {str(variable["value"]) for variable in _variables(source)}
-    secrets |= {msgspec.json.encode(secret).decode()[1:-1] for secret in secrets}
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, MASK)
-    return text
+    return _without(text, _spellings(_env_values(source)))
+
+
+def masked(document: bytes) -> bytes:
+    """The same snapshot with every `env` value hidden, in its place and in any message that quotes it."""
+    if b'"env"' not in document:
+        return document
+    tree = msgspec.json.decode(document)
+    places = list(_env_values(tree))
+    secrets = _spellings(places)
+    for holder in _dicts(tree):
+        if isinstance(holder.get("message"), str):
+            holder["message"] = _without(holder["message"], secrets)
+    # Validation looks at whether a value is empty and whether it is text, so that much stays.
+    for holder, key in places:
+        if holder[key]:
+            holder[key] = MASK if isinstance(holder[key], str) else 1
+    return msgspec.json.encode(tree)

@@ -1,6 +1,7 @@
 """The loop that every function runs in: take a message, handle it, pass it on."""
 
 import time
+import traceback
 from collections.abc import Callable
 from typing import TypeVar, get_args
 
@@ -11,13 +12,13 @@ from opentelemetry.trace import Span, SpanKind
 from shared import metrics, tracing
 from shared.bus import DONE, Bus, BusError, Delivery, subject
 from shared.limits import MAX_MESSAGE_BYTES
+from shared.masking import scrubbed
 from shared.message import Done, Handler, Hop, Message, Next, Outcome
 from shared.writes import Api
 
 log = structlog.get_logger()
 
 _decode = msgspec.json.Decoder(Message).decode
-
 
 T = TypeVar("T")
 
@@ -36,6 +37,12 @@ def read(delivery: Delivery, decode: Callable[[bytes], T], part: str) -> T | Non
     return None
 
 
+def start_counting_drops(part: str) -> None:
+    """A counter that first appears at 1 shows no increase."""
+    for reason in ("malformed", "oversized", "version", "unsent"):
+        metrics.DROPPED.labels(part, reason)
+
+
 def drop(part: str, reason: str, detail: str) -> None:
     metrics.DROPPED.labels(part, reason).inc()
     log.warning("dropped a message", part=part, reason=reason, detail=detail)
@@ -48,8 +55,7 @@ class Worker:
         outcomes = ("forwarded", *get_args(Outcome))
         self._handled = {outcome: metrics.HANDLED.labels(function, outcome) for outcome in outcomes}
         self._seconds = metrics.HANDLING.labels(function)
-        for reason in ("malformed", "oversized", "version", "unsent"):
-            metrics.DROPPED.labels(function, reason)
+        start_counting_drops(function)
 
     async def run(self) -> None:
         log.info("started", part=self._function)
@@ -88,9 +94,9 @@ class Worker:
         try:
             result = await self._handle(message, self._api, time.time)
         except Exception as error:
-            log.exception(
-                "bug", part=self._function, resource=str(message.key), trace_id=tracing.trace_id(span)
-            )
+            # An exception may quote the value that it choked on.
+            details = scrubbed(traceback.format_exc(), msgspec.json.decode(message.snapshot))
+            log.error("bug", exception=details, **self._about(message, span))
             message.journal.error = f"{self._function} raised {type(error).__name__}; see its log"
             result = message.done("failed")
         if message.journal.error != earlier_error:
@@ -100,11 +106,12 @@ class Worker:
     async def _send(self, result: Next | Done, message: Message, span: Span) -> str:
         if isinstance(result, Next):
             body = msgspec.json.encode(result.message)
-            if len(body) > MAX_MESSAGE_BYTES:
+            if len(body) > self._bus.largest:
                 drop(self._function, "oversized", f"{len(body)} bytes for {message.key}")
                 message.journal.error = (
                     f"{self._function} made a message of {len(body)} bytes, over the limit"
                 )
+                tracing.mark_failed(span, "failed", message.journal.error)
                 return await self._send(message.done("failed"), message, span)
             to, outcome = subject(result.function), "forwarded"
         else:
@@ -113,5 +120,8 @@ class Worker:
             await self._bus.publish(to, body, tracing.headers_for(span))
         except BusError as error:
             drop(self._function, "unsent", str(error))
-        log.debug(outcome, part=self._function, resource=str(message.key), trace_id=tracing.trace_id(span))
+        log.debug(outcome, **self._about(message, span))
         return outcome
+
+    def _about(self, message: Message, span: Span) -> dict[str, str]:
+        return {"part": self._function, "resource": str(message.key), "trace_id": tracing.trace_id(span)}

@@ -8,7 +8,7 @@ from typing import get_args
 import msgspec
 import structlog
 
-from functions.watcher.election import Election
+from functions.watcher.election import Election, lease_name
 from functions.watcher.term import Term
 from shared import metrics
 from shared.bus import DONE, Bus, Delivery
@@ -16,7 +16,7 @@ from shared.cluster import Cluster
 from shared.kinds import RECONCILED
 from shared.message import WATCHER, Done, Outcome
 from shared.settings import Settings
-from shared.worker import read
+from shared.worker import read, start_counting_drops
 
 log = structlog.get_logger()
 
@@ -33,13 +33,14 @@ class Watcher:
         self._election = Election(
             cluster,
             settings.lease_namespace or policy.namespace or cluster.namespace,
-            "-".join(filter(None, ("turnout", policy.instance_id))).lower().replace("_", "-"),
+            lease_name(policy.instance_id),
             f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}",
             policy.deadline,
             self._on_election,
         )
         self._term: Term | None = None
         bus.on_reconnect.append(lambda: self._term.reconnected() if self._term else None)
+        start_counting_drops(WATCHER)
         for kind in RECONCILED:
             for outcome in get_args(Outcome):
                 metrics.RECONCILES.labels(kind.id, outcome)
@@ -92,6 +93,7 @@ class Watcher:
         leading.cancel()
         self._term = None
         metrics.LEADER.set(0)
+        metrics.IN_FLIGHT.set(0)
         for gauge in (metrics.HELD, metrics.SERVING, metrics.QUEUE_DEPTH):
             gauge.clear()
         log.info("no longer leading")

@@ -16,6 +16,8 @@ from shared.kinds import Key, Kind
 from shared.resources.meta import Object
 
 LONGEST_PAUSE = 2.0
+# The longest `Retry-After` that is obeyed.
+LONGEST_ASKED = 10.0
 
 log = structlog.get_logger()
 
@@ -34,27 +36,30 @@ class Reflector:
     async def run(self) -> None:
         pause = 0.0
         while True:
-            started = time.monotonic()
+            started, asked = time.monotonic(), 0.0
             try:
-                await (self._watch() if self._version else self._list())
+                if not self._version:
+                    await self._list()
+                await self._watch()
             except ApiError as error:
                 self._failed(error)
-                pause = (
-                    0 if time.monotonic() - started > LONGEST_PAUSE else min(pause * 2 + 0.05, LONGEST_PAUSE)
-                )
-                await asyncio.sleep(max(pause, min(error.retry_after, LONGEST_PAUSE)))
+                asked = min(error.retry_after, LONGEST_ASKED)
+            # Also after a watch that ended well but at once, as behind a proxy that does not stream.
+            lasted = time.monotonic() - started > LONGEST_PAUSE
+            pause = 0 if lasted else min(pause * 2 + 0.05, LONGEST_PAUSE)
+            await asyncio.sleep(max(pause, asked))
 
     async def _list(self) -> None:
         entries: dict[Key, Entry] = {}
         async for page in self._cluster.pages(self._kind, self._namespace, **self._filter):
             entries.update(entry_for(self._kind, item) for item in page.items or ())
-        self._version, self.error = page.metadata.resource_version, ""
+        self._version = page.metadata.resource_version
         self._scheduler.listed(self._kind, entries, int(self._version), time.time())
         self._changed()
 
     async def _watch(self) -> None:
-        self.error = ""
-        async for event in self._cluster.watch(self._kind, self._namespace, self._version, **self._filter):
+        events = self._cluster.watch(self._kind, self._namespace, self._version, self._mended, **self._filter)
+        async for event in events:
             if event.type == "BOOKMARK":
                 self._version = msgspec.json.decode(event.object, type=Object).metadata.resource_version
             else:
@@ -62,11 +67,16 @@ class Reflector:
                 self._version = str(self._scheduler.cache.positions[self._kind.id])
                 self._changed()
 
+    def _mended(self) -> None:
+        self.error = ""
+
     def _failed(self, error: ApiError) -> None:
-        # 410: the version has expired. 504: it is ahead of the server, as after a restore from backup.
-        if error.status in (404, 410, 504):
+        # Any other refusal may be about the version: expired, ahead of a server that was restored from
+        # a backup, or just before an event that the server cannot send.
+        if error.status not in (0, 401, 429):
             self._version = ""
         if error.status == 404:
+            self._mended()
             self._scheduler.not_installed(self._kind, time.time())
             self._changed()
         elif error.status != 410 and str(error) != self.error:

@@ -14,7 +14,7 @@ from opentelemetry.trace import Span
 from functions.watcher import reporting
 from functions.watcher.reflector import Reflector
 from functions.watcher.scheduler import Flight, Read, Scheduler
-from shared import metrics, tracing
+from shared import metrics, nesting, tracing
 from shared.bus import Bus, BusError, history_subject, subject
 from shared.cluster import Cluster
 from shared.errors import ApiError
@@ -26,6 +26,12 @@ from shared.worker import drop
 UPKEEP_SECONDS = 5.0
 
 log = structlog.get_logger()
+
+
+def _being_cancelled() -> bool:
+    """The NATS client swallows a cancellation that arrives together with a reply, or during a flush."""
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
 
 
 class Term:
@@ -66,7 +72,7 @@ class Term:
             for reflector in self._reflectors:
                 tasks.create_task(reflector.run())
             tasks.create_task(self._keep_up())
-            while True:
+            while not _being_cancelled():
                 self._wake.clear()
                 await self._turn(tasks)
                 # Capped, since alarms are in wall time and the clock may be set.
@@ -74,6 +80,7 @@ class Term:
                 alarm = asyncio.get_running_loop().call_later(max(delay, 0.01), self.wake)
                 await self._wake.wait()
                 alarm.cancel()
+            raise asyncio.CancelledError
 
     async def _turn(self, tasks: asyncio.TaskGroup) -> None:
         scheduler, now = self._scheduler, time.time()
@@ -111,7 +118,7 @@ class Term:
     async def _read(self, read: Read) -> None:
         try:
             document = await self._cluster.request("GET", KINDS[read.key.kind].path(*read.key[1:]), timeout=5)
-            self._scheduler.read(read, document, time.time())
+            self._scheduler.read(read, nesting.readable(document), time.time())
         except ApiError as error:
             if error.status == 404:
                 self._scheduler.read(read, None, time.time())
@@ -121,7 +128,7 @@ class Term:
 
     async def _keep_up(self) -> None:
         """A lost queue looks like an idle one, so ask after each of them, and make what is missing."""
-        while True:
+        while not _being_cancelled():
             self._upkeep_due.clear()
             try:
                 if self._queues_problem:
@@ -137,9 +144,8 @@ class Term:
             if self._scheduler.synced:
                 self._report_state()
             with suppress(TimeoutError):
-                await asyncio.wait_for(
-                    self._upkeep_due.wait(), 0.5 if self._queues_problem else UPKEEP_SECONDS
-                )
+                async with asyncio.timeout(0.5 if self._queues_problem else UPKEEP_SECONDS):
+                    await self._upkeep_due.wait()
 
     def _report_state(self) -> None:
         scheduler = self._scheduler
