@@ -20,7 +20,17 @@ from shared.settings import Nats, Policy
 from tests import manifests
 from tests.e2e.kube import Kube
 from tests.e2e.roles import ConfinedPipeline
-from tests.e2e.shipped import DEPLOY, PARTS, install_roles, kubectl, kubectl_environment, overlay, render, run
+from tests.e2e.shipped import (
+    DEPLOY,
+    PARTS,
+    ROOT,
+    install_roles,
+    kubectl,
+    kubectl_environment,
+    overlay,
+    render,
+    run,
+)
 from tests.waiting import until
 
 HOME = "turnout-system"
@@ -234,3 +244,18 @@ async def test_keda_and_alerts_join_the_base(local, tmp_path):
 async def test_the_gateways_are_accepted(local, cluster):
     printed, _ = await kubectl(local, "apply", "--dry-run=server", "--kustomize", DEPLOY / "gateways")
     assert printed.count("created") == 3
+
+
+@pytest.mark.parametrize("confined", [False, True])
+async def test_the_overlays_in_the_docs_render(local, tmp_path, confined):
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/operating.md").read_text(), re.DOTALL)
+    text = "".join(blocks[: 1 + confined]).replace("../infra/deploy", os.path.relpath(DEPLOY, tmp_path))
+    (tmp_path / "kustomization.yaml").write_text(text)
+    objects = await render(local, tmp_path)
+    watcher = of_kind(objects, "Deployment")["turnout-watcher"]
+    [container] = watcher["spec"]["template"]["spec"]["containers"]
+    settings = of_kind(objects, "ConfigMap")[container["envFrom"][0]["configMapRef"]["name"]]["data"]
+    assert {"TURNOUT_DOMAIN", "NATS_URL"} <= settings.keys()
+    assert container["image"] == "registry.example.com/turnout:0.1.0"
+    assert watcher["metadata"]["namespace"] == ("shop" if confined else HOME)
+    assert bool(of_kind(objects, "ClusterRole")) != confined

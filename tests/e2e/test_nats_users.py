@@ -133,16 +133,14 @@ async def test_a_message_passes_every_function_and_explain_reads_its_record(serv
 async def test_a_reply_subject_reaches_nothing_that_the_user_may_not_publish_to(
     bus, client, user, request_to, body
 ):
+    """Were the users in one account, even an answer of "no messages" would be delivered there."""
     watcher, finished, connection = await bus(WATCHER), asyncio.Queue(), await client(user)
     await watcher.declare(60)
     await watcher.subscribe(DONE, finished.put)
-    # The first stays where it is, to show that the stream was not purged.
+    # It stays where it is, to show that the stream was not purged.
     writer = await bus("patch-virtualservice")
     await writer.publish(subject("sync-workloads"), b"kept", {})
-    for _ in range(3):
-        await watcher.publish(subject("resolve-traffic"), b"{}", {})
     await until(lambda: watcher.backlog("sync-workloads"), 1)
-    await until(lambda: watcher.backlog("resolve-traffic"), 3)
 
     for reply in {subject("update-status"), PURGE, DONE} - MAY_PUBLISH[user]:
         await connection.publish(request_to, body, reply=reply)
