@@ -21,6 +21,7 @@ def failure_of(pod: Pod) -> Failure | None:
     scheduled = pod.status.condition("PodScheduled")
     if scheduled.status == "False" and scheduled.reason != "SchedulingGated":
         return Failure(scheduled.reason or "Unschedulable", scheduled.message)
+    # An init container that has done its work counts as ready.
     for container in (*pod.status.init_container_statuses, *pod.status.container_statuses):
         if container.ready:
             continue

@@ -34,6 +34,10 @@ def statuses(service: KnativeService, plan: ServicePlan, snapshot: Snapshot) -> 
         _CONFIGURATIONS, "Configuration", configuration, service, plan.update_configuration
     )
     routes = _routes_ready(route, configuration, service, plan)
+    first_is_coming = configurations.status == UNKNOWN and not status.latest_ready_revision_name
+    if first_is_coming and (routes.status, routes.reason) == (FALSE, "RevisionMissing"):
+        # The Route still reports the failure that this edit is to fix, and `kn` would give up on that.
+        routes = _out_of_date(_ROUTES, "Route")
     if plan.invalid:
         blamed = _CONFIGURATIONS if plan.invalid.startswith("spec.template") else _ROUTES
         reported = [configurations, routes, Condition(blamed, FALSE, INVALID, plan.invalid)]
@@ -56,9 +60,13 @@ def _mirror(
             type, FALSE, "NotOwned", f'There is an existing {kind} "{child.name}" that we do not own.'
         )
     if child is None or changing or not child.observed:
-        message = f"The {kind} is still working to reflect the latest desired specification."
-        return Condition(type, UNKNOWN, "OutOfDate", message)
+        return _out_of_date(type, kind)
     return Condition(type, child.ready.status, child.ready.reason, child.ready.message)
+
+
+def _out_of_date(type: str, kind: str) -> Condition:
+    message = f"The {kind} is still working to reflect the latest desired specification."
+    return Condition(type, UNKNOWN, "OutOfDate", message)
 
 
 def _routes_ready(

@@ -13,7 +13,9 @@ from shared.times import parse_time
 # Knative's defaults for collecting Revisions.
 KEEP_SINCE_CREATED = 48 * 3600
 KEEP_SINCE_ROUTED = 15 * 3600
-KEEP_AT_LEAST, KEEP_AT_MOST = 20, 1000
+KEEP_AT_LEAST = 20
+# Knative keeps 1000, which is more than fit in a snapshot.
+KEEP_AT_MOST = 500
 _COLLECT_PER_PASS = 50
 
 
@@ -62,7 +64,9 @@ def _collect(unused: list[Revision], now: float) -> tuple[list[str], float | Non
     idle = [
         r
         for r in unused
-        if r.marked_idle
+        # One that Knative's controller made is not turnout's to delete.
+        if TEMPLATE_DIGEST in r.metadata.annotations
+        and r.marked_idle
         and r.status.condition("Active").reason == "NoTraffic"
         and not (r.status.actual_replicas or r.status.desired_replicas or r.metadata.deletion_timestamp)
         and r.metadata.annotations.get(NO_GC, "").lower() != "true"

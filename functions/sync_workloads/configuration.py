@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from shared.kinds import CONFIGURATION, REVISION
+from shared.merge_patch import without_nulls
 from shared.plans.knative import ConfigurationPlan
 from shared.resources import knative
 from shared.resources.core import TEMPLATE_DIGEST
@@ -15,7 +16,7 @@ def writes(
     configuration: knative.Configuration, plan: ConfigurationPlan, snapshot: Snapshot
 ) -> Iterator[Write]:
     if plan.create:
-        template, own = configuration.spec.template, configuration.metadata
+        template, own = without_nulls(configuration.spec.template), configuration.metadata
         inherited = (knative.SERVICE_LABEL, knative.SERVICE_UID_LABEL)
         labels = {
             **{

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from functions.sync_workloads.revision_pods import labels_for, pod_template, serving_port
 from shared.family import deployment_of
 from shared.kinds import AUTOSCALER, DEPLOYMENT, REVISION, SERVICE
+from shared.merge_patch import without_nulls
 from shared.message import Clock
 from shared.names import deployment_name
 from shared.plans.knative import Autoscaling, RevisionPlan
@@ -13,13 +16,14 @@ from shared.resources.core import ServicePort
 from shared.resources.knative import Revision
 from shared.resources.meta import Json
 from shared.snapshot import Snapshot
-from shared.times import parse_duration, timestamp
+from shared.times import timestamp
 from shared.writes import Write, change, create
 
 
 def writes(revision: Revision, plan: RevisionPlan, snapshot: Snapshot, clock: Clock) -> Iterator[Write]:
     if plan.invalid or plan.not_owned:
         return
+    revision = replace(revision, spec=without_nulls(revision.spec))
     yield from _service(revision, snapshot)
     yield from _deployment(revision, plan, snapshot)
     if plan.mark:
@@ -45,11 +49,10 @@ def _deployment(revision: Revision, plan: RevisionPlan, snapshot: Snapshot) -> I
     """A running Deployment's template is never rewritten, so an upgrade of turnout restarts no pod."""
     deployment = deployment_of(revision, snapshot)
     if deployment is None:
-        deadline = parse_duration(revision.metadata.annotations.get(knative.PROGRESS_DEADLINE, "")) or 600
         spec = {
             "replicas": plan.replicas,
             "selector": {"matchLabels": _selector(revision)},
-            "progressDeadlineSeconds": int(deadline),
+            "progressDeadlineSeconds": plan.progress_deadline,
             "revisionHistoryLimit": 0,
             "strategy": {"rollingUpdate": {"maxUnavailable": 0}},
             "template": pod_template(revision, plan.images, snapshot.policy),

@@ -1,20 +1,24 @@
 """The pod template of a Revision. Defaults are applied only here, so changing one makes no new Revision."""
 
 import math
+from contextlib import suppress
+
+import yaml
 
 from shared.names import container_names
+from shared.plans.knative import PROBES
 from shared.resources import knative
 from shared.resources.core import TEMPLATE_DIGEST
 from shared.resources.knative import ContainerImage, Revision
 from shared.resources.meta import Json
 from shared.settings import Policy
-from shared.stamps import encode
 
 DEFAULT_PORT = 8080
 DEFAULT_TIMEOUT = 300
 SHORTEST_PAUSE = 5
 # After the pause, how long the sidecar stays for requests in progress. It always stays this long.
 SIDECAR_DRAIN = 25
+PROXY_CONFIG = "proxy.istio.io/config"
 
 _KNATIVE_ONLY = (
     "containerConcurrency",
@@ -61,10 +65,8 @@ def pod_template(revision: Revision, images: list[ContainerImage], policy: Polic
         }
         for name, container in zip(container_names(given), given, strict=True)
     ]
-    annotations = {
-        "proxy.istio.io/config": encode({"terminationDrainDuration": f"{pause + SIDECAR_DRAIN}s"}),
-        **{key: value for key, value in revision.metadata.annotations.items() if key not in _NOT_FOR_PODS},
-    }
+    annotations = {k: v for k, v in revision.metadata.annotations.items() if k not in _NOT_FOR_PODS}
+    annotations[PROXY_CONFIG] = _with_drain(annotations.get(PROXY_CONFIG, ""), pause + SIDECAR_DRAIN)
     spec = {
         # Each Service in the namespace would add variables to every pod, and here there are many.
         "enableServiceLinks": False,
@@ -73,6 +75,17 @@ def pod_template(revision: Revision, images: list[ContainerImage], policy: Polic
         "terminationGracePeriodSeconds": pause + (revision.spec.get("timeoutSeconds") or DEFAULT_TIMEOUT),
     }
     return {"metadata": {"labels": labels_for(revision), "annotations": annotations}, "spec": spec}
+
+
+def _with_drain(config: str, seconds: int) -> str:
+    """The user's settings for Istio's sidecar, with a drain time unless they chose their own."""
+    # Istio names the fault in what is not YAML. Nodes, unlike values, leave aliases unexpanded.
+    with suppress(yaml.YAMLError, RecursionError):
+        settings = yaml.compose(config.strip() or "{}", yaml.SafeLoader)
+        if isinstance(settings, yaml.MappingNode) and "terminationDrainDuration" not in config:
+            settings.value += yaml.compose(f"terminationDrainDuration: {seconds}s", yaml.SafeLoader).value
+            return str(yaml.serialize(settings))
+    return config
 
 
 def _container(given: Json, revision: Revision, serves: bool) -> Json:
@@ -89,20 +102,20 @@ def _container(given: Json, revision: Revision, serves: bool) -> Json:
     }
     if serves:
         container["ports"] = [{"name": "user-port", "containerPort": port}]
-        container.setdefault("readinessProbe", {})
-    for field in ("readinessProbe", "livenessProbe", "startupProbe"):
-        if field in container:
-            container[field] = _probe(container[field], port)
-    return container
+        readiness = container.setdefault("readinessProbe", {})
+        if "exec" not in readiness and not readiness.get("periodSeconds"):
+            # To Knative no period means "often". Kubernetes' 10 s would delay every release and rollback.
+            container["readinessProbe"] = {**readiness, "periodSeconds": 1}
+    return container | {field: _probe(container[field], port) for field in PROBES if field in container}
 
 
 def _probe(probe: Json, port: int) -> Json:
-    """Knative lets a probe leave out its port, or name it `http1` or `h2c`, or leave out what to do."""
+    """Knative lets a probe leave out its port, or go by the port's name, or leave out what to do."""
     if "exec" in probe:
         return probe
     handler = next((name for name in ("httpGet", "grpc") if name in probe), "tcpSocket")
-    action = probe.get(handler, {})
-    return {
-        **probe,
-        handler: {**action, "port": port} if action.get("port") in (None, 0, "http1", "h2c") else action,
-    }
+    # The kubelet runs probes, so `host` would send requests from the node to wherever the template says.
+    action = {field: value for field, value in probe.get(handler, {}).items() if field != "host"}
+    if isinstance(action.get("port"), str) or not action.get("port"):
+        action["port"] = port
+    return {**probe, handler: action}

@@ -68,11 +68,8 @@ def _urgent(service: KnativeService, route: Object | None) -> Iterator[Write]:
     if route is None or not route.controlled_by(service):
         return
     metadata: Json = {}
-    if (
-        service.metadata.labels.get(VISIBILITY_LABEL)
-        == "cluster-local"
-        != route.metadata.labels.get(VISIBILITY_LABEL)
-    ):
+    wanted, present = (each.metadata.labels.get(VISIBILITY_LABEL) for each in (service, route))
+    if wanted == "cluster-local" and present != wanted:
         metadata["labels"] = {VISIBILITY_LABEL: "cluster-local"}
     if service.hands_off != route.hands_off:
         metadata["annotations"] = {HANDS_OFF: service.metadata.annotations.get(HANDS_OFF)}

@@ -7,6 +7,8 @@ from msgspec import Struct
 from shared.plans.base import BasePlan
 from shared.resources.knative import ContainerImage, Target
 
+PROBES = ("readinessProbe", "livenessProbe", "startupProbe")
+
 
 class ServicePlan(BasePlan):
     invalid: str = ""
@@ -40,5 +42,6 @@ class RevisionPlan(BasePlan):
     autoscaling: Autoscaling | None = None
     mark: Literal["idle", "active"] | None = None
     ready_once: bool = False
+    progress_deadline: int = 0
     images: list[ContainerImage] = []
     ignored: list[str] = []

@@ -1,9 +1,13 @@
 """A Revision's plan: its pods while it is in use, and none some time after it is not."""
 
-from functions.resolve_traffic.revision import scaling
+from msgspec.structs import replace
+
+from functions.resolve_traffic.revision import images, scaling
 from functions.resolve_traffic.revision.validation import revision_problem
+from shared.conditions import FALSE, REVISION_CONDITIONS, UNKNOWN
 from shared.family import deployment_of
-from shared.names import container_names, deployment_name
+from shared.merge_patch import without_nulls
+from shared.names import deployment_name
 from shared.plans.base import Decision
 from shared.plans.knative import RevisionPlan
 from shared.resources.core import Workload
@@ -12,7 +16,6 @@ from shared.resources.knative import (
     READY_ONCE,
     ROUTING_STATE_MODIFIED,
     SERVICE_LABEL,
-    ContainerImage,
     Revision,
 )
 from shared.snapshot import Snapshot
@@ -26,25 +29,20 @@ def plan(revision: Revision, snapshot: Snapshot) -> RevisionPlan:
     if invalid := revision_problem(revision):
         return RevisionPlan(invalid, decision=Decision(held=invalid))
 
-    result = RevisionPlan(images=_images(revision, snapshot), ignored=list(scaling.ignored(revision)))
-    initial, running = scaling.initial_scale(revision), deployment.spec.replicas if deployment else 0
-    current = (
-        deployment is not None and deployment.status.observed_generation == deployment.metadata.generation
-    )
-    ready = deployment.ready if deployment and current else 0
-    result.ready_once = READY_ONCE in revision.status.annotations or ready >= initial
-    result.autoscaling = scaling.autoscaling(revision)
-    # Once there is an autoscaler, the size is its business, except for waking and going idle.
-    result.replicas = running if running and result.ready_once and result.autoscaling else initial
-
-    if _in_use(revision, snapshot):
-        # The Deployment's counts trail a quick scale down and up again. The pods themselves do not.
-        if revision.marked_idle and ready and any(pod.ready for pod in snapshot.revision_pods.values()):
-            result.mark = "active"
-    elif not revision.marked_idle or (idle_at := _idle_at(revision, snapshot)) is None:
+    result = _awake(replace(revision, spec=without_nulls(revision.spec)), deployment, snapshot)
+    stopped = deployment is not None and deployment.spec.replicas == 0
+    verdict_by = (parse_time(revision.metadata.creation_timestamp) or 0) + result.progress_deadline
+    starting = not result.ready_once and revision.ready.status != FALSE and snapshot.now < verdict_by
+    if _in_use(revision, result.ready_once, snapshot):
+        if revision.marked_idle and deployment:
+            _wake(result, deployment, snapshot)
+    elif starting and not revision.marked_idle:
+        # Stopped now, it would neither become ready nor fail, and it may yet be the latest ready one.
+        result.again_at = verdict_by
+    elif (idle_at := _idle_at(revision, snapshot)) is None:
         result.mark, result.recheck = "idle", True
-        result.replicas = result.replicas if running or deployment is None else 0
-    elif idle_at <= snapshot.now or (deployment and not running):
+        result.replicas = 0 if stopped else result.replicas
+    elif stopped or idle_at <= snapshot.now:
         result.replicas = 0
     else:
         result.again_at = idle_at
@@ -61,11 +59,47 @@ def _not_owned(revision: Revision, deployment: Workload | None, snapshot: Snapsh
     return ""
 
 
-def _in_use(revision: Revision, snapshot: Snapshot) -> bool:
+def _awake(revision: Revision, deployment: Workload | None, snapshot: Snapshot) -> RevisionPlan:
+    initial, running = scaling.initial_scale(revision), deployment.spec.replicas if deployment else 0
+    ready_once = READY_ONCE in revision.status.annotations or _ready_pods(deployment) >= initial
+    autoscaling = scaling.autoscaling(revision)
+    return RevisionPlan(
+        # Once there is an autoscaler, the size is its business, except for waking and going idle.
+        replicas=running if running and ready_once and autoscaling else initial,
+        autoscaling=autoscaling,
+        ready_once=ready_once,
+        progress_deadline=scaling.progress_deadline(revision.metadata.annotations) or 0,
+        images=images.digests(revision, snapshot.revision_pods.values()),
+        ignored=list(scaling.ignored(revision)),
+    )
+
+
+def _ready_pods(deployment: Workload | None) -> int:
+    return deployment.ready if deployment and _observed(deployment) else 0
+
+
+def _observed(deployment: Workload) -> bool:
+    return deployment.status.observed_generation == deployment.metadata.generation
+
+
+def _wake(result: RevisionPlan, deployment: Workload, snapshot: Snapshot) -> None:
+    """Clear the idle mark, which lets traffic come, only for pods that are going to stay."""
+    if deployment.spec.replicas == 0 and (deployment.status.replicas or not _observed(deployment)):
+        # Scaled up now, the Deployment would count as ready the pods that are about to be deleted.
+        result.replicas = 0
+        result.decision = Decision(next="It is woken as soon as its old pods have stopped.")
+    elif not result.ready_once:
+        # Being unready keeps traffic away. Left on, the mark's age would count against its next start.
+        result.mark = "active"
+    elif _ready_pods(deployment) and any(pod.ready for pod in snapshot.revision_pods.values()):
+        result.mark = "active"
+
+
+def _in_use(revision: Revision, ready_once: bool, snapshot: Snapshot) -> bool:
     if revision.name in snapshot.in_use:
         return True
     configuration = snapshot.configurations.get(revision.metadata.labels.get(CONFIGURATION_LABEL, ""))
-    if configuration is None or revision.ready.status == "False":
+    if configuration is None or _failed(revision, ready_once):
         return False
     # A new Revision may be seen before its Configuration's status, and before its Service's Route.
     latest = revision.name == configuration.status.latest_created_revision_name
@@ -73,37 +107,21 @@ def _in_use(revision: Revision, snapshot: Snapshot) -> bool:
     return routed and (latest or revision.number >= configuration.metadata.generation)
 
 
+def _failed(revision: Revision, ready_once: bool) -> bool:
+    """Whether it failed to become ready.
+
+    Trouble after that does not count: going idle would clear it, and so wake the Revision, over and over.
+    Nor does an image that is missing while another controller is still building it.
+    """
+    own = ("Ready", *REVISION_CONDITIONS.terminal)
+    foreign = {c.status for c in revision.status.conditions if not c.severity and c.type not in own}
+    return FALSE in foreign or (revision.ready.status == FALSE and not ready_once and UNKNOWN not in foreign)
+
+
 def _idle_at(revision: Revision, snapshot: Snapshot) -> float | None:
     """Not until any Route's reconcile from before the mark is out of time, and its traffic has drained."""
-    policy, marked = (
-        snapshot.policy,
-        parse_time(revision.metadata.annotations.get(ROUTING_STATE_MODIFIED, "")),
-    )
-    return marked and marked + max(policy.idle_after, 2 * policy.deadline + policy.drain_delay)
-
-
-def _images(revision: Revision, snapshot: Snapshot) -> list[ContainerImage]:
-    """The digests that its first ready pod ran. Once recorded, they stay."""
-    if revision.status.container_statuses:
-        return revision.status.container_statuses
-    ready = [pod for pod in snapshot.revision_pods.values() if pod.ready]
-    if not ready:
-        return []
-    first = min(ready, key=lambda pod: (pod.status.condition("Ready").last_transition_time, pod.name))
-    ran = {
-        container.name: container.image_id.rpartition("://")[2]
-        for container in first.status.container_statuses
-    }
-    containers = revision.spec["containers"]
-    return [
-        ContainerImage(name, ran[name])
-        for name, container in zip(container_names(containers), containers, strict=True)
-        # A node that has the same bytes under two names may report either, and the other may not be pullable.
-        if "@" in ran.get(name, "") and _repository(ran[name]) == _repository(container["image"])
-    ]
-
-
-def _repository(image: str) -> str:
-    folder, slash, last = image.partition("@")[0].rpartition("/")
-    name = (folder + slash + last.partition(":")[0]).removeprefix("index.").removeprefix("docker.io/")
-    return name.removeprefix("library/")
+    marked = parse_time(revision.metadata.annotations.get(ROUTING_STATE_MODIFIED, ""))
+    if marked is None or not revision.marked_idle:
+        return None
+    policy = snapshot.policy
+    return marked + max(policy.idle_after, 2 * policy.deadline + policy.drain_delay)

@@ -1,61 +1,20 @@
-"""The rules for a Revision and for the templates that make one.
+"""The rules for a Revision and for the templates that make one. Upstream leaves them to a webhook."""
 
-turnout may create Deployments anywhere, so a template gets only what Knative allows by default.
-Otherwise, leave to create a Knative Service would be leave to run a privileged pod.
-"""
-
-from collections.abc import Iterator, Mapping
-from typing import Any
+import posixpath
+from collections.abc import Iterator
 
 import msgspec
 
 from functions.resolve_traffic.revision import scaling
+from functions.resolve_traffic.revision.allowed import forbidden
+from shared.merge_patch import without_nulls
 from shared.names import DNS_LABEL_RULE, is_dns_label
+from shared.plans.knative import PROBES
 from shared.resources.knative import PROGRESS_DEADLINE, Revision
 from shared.resources.meta import Fields, Json, Object
-from shared.times import parse_duration
 
-RESERVED_VARIABLES = ("PORT", "K_SERVICE", "K_CONFIGURATION", "K_REVISION")
-
-# A field maps to the fields allowed inside it, to ANY, or to the one value that it may have.
-ANY = ...
-
-
-def _any(names: str) -> Json:
-    return dict.fromkeys(names.split(), ANY)
-
-
-_PROBE = _any("httpGet tcpSocket exec grpc initialDelaySeconds timeoutSeconds periodSeconds")
-_PROBE |= _any("successThreshold failureThreshold")
-_CONTAINER = {
-    **_any("name image imagePullPolicy command args workingDir envFrom"),
-    **_any("terminationMessagePath terminationMessagePolicy"),
-    **dict.fromkeys(("livenessProbe", "readinessProbe", "startupProbe"), _PROBE),
-    "env": {**_any("name value"), "valueFrom": _any("configMapKeyRef secretKeyRef")},
-    "ports": _any("name containerPort protocol"),
-    "resources": _any("requests limits"),
-    "volumeMounts": _any("name mountPath subPath readOnly"),
-    "securityContext": {
-        **_any(
-            "runAsUser runAsGroup runAsNonRoot readOnlyRootFilesystem allowPrivilegeEscalation seccompProfile"
-        ),
-        "privileged": False,
-        "capabilities": {"drop": ANY, "add": ["NET_BIND_SERVICE"]},
-    },
-}
-_POD = {
-    **_any("serviceAccountName imagePullSecrets enableServiceLinks"),
-    **_any("containerConcurrency timeoutSeconds responseStartTimeoutSeconds idleTimeoutSeconds"),
-    "automountServiceAccountToken": False,
-    "containers": _CONTAINER,
-    "volumes": {
-        **_any("name secret configMap emptyDir"),
-        "projected": {
-            "defaultMode": ANY,
-            "sources": _any("secret configMap serviceAccountToken downwardAPI"),
-        },
-    },
-}
+_RESERVED_VARIABLES = ("K_SERVICE", "K_CONFIGURATION", "K_REVISION")
+_RESERVED_PATHS = ("", "dev", "dev/log")
 
 
 class _Port(Fields):
@@ -69,10 +28,19 @@ class _Variable(Fields):
     value: str = ""
 
 
+class _Mount(Fields):
+    mount_path: str
+
+
+class _Action(Fields):
+    port: int | str = 0
+
+
 class _Probe(Fields):
-    http_get: Json | None = None
-    tcp_socket: Json | None = None
-    grpc: Json | None = None
+    http_get: _Action | None = None
+    tcp_socket: _Action | None = None
+    grpc: _Action | None = None
+    exec: Json | None = None
 
 
 class _Container(Fields):
@@ -80,6 +48,7 @@ class _Container(Fields):
     image: str = ""
     ports: list[_Port] = []
     env: list[_Variable] = []
+    volume_mounts: list[_Mount] = []
     readiness_probe: _Probe | None = None
     liveness_probe: _Probe | None = None
     startup_probe: _Probe | None = None
@@ -119,6 +88,8 @@ def revision_problem(revision: Revision) -> str:
 def _first_problem(owner: Object, template: Json, prefix: str) -> str:
     if not is_dns_label(owner.name):
         return f"metadata.name: not a DNS 1035 label ({DNS_LABEL_RULE})"
+    # A key with no value, as templating tools leave them, sets nothing.
+    template = without_nulls(template)
     try:
         typed = msgspec.convert(template, _Template)
     except msgspec.ValidationError as error:
@@ -126,7 +97,7 @@ def _first_problem(owner: Object, template: Json, prefix: str) -> str:
         return f"{prefix}{where.rstrip('`')}: {what}"
     problems = (
         *_metadata_problems(typed.metadata, owner.name),
-        *_forbidden(template.get("spec", {}), _POD, "spec"),
+        *forbidden(template.get("spec", {})),
         *_spec_problems(typed.spec),
     )
     return prefix + problems[0] if problems else ""
@@ -140,39 +111,31 @@ def _metadata_problems(metadata: _Metadata, parent: str) -> Iterator[str]:
         yield f"metadata.annotations[{scaling.PREFIX}{name}]: must be a whole number, 0 or more"
     if 0 < (counts["max-scale"] or 0) < (counts["min-scale"] or 0):
         yield f"metadata.annotations[{scaling.PREFIX}max-scale]: is less than min-scale"
-    if not 1 <= (parse_duration(metadata.annotations.get(PROGRESS_DEADLINE, "1s")) or 0) < 2**31:
-        yield f"metadata.annotations[{PROGRESS_DEADLINE}]: must be a duration of 1s or more"
-
-
-def _forbidden(value: Any, allowed: Mapping[str, Any], path: str) -> Iterator[str]:
-    if isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _forbidden(item, allowed, f"{path}[{index}]")
-    elif isinstance(value, dict):
-        for field, item in value.items():
-            rule = allowed.get(field)
-            if isinstance(rule, dict):
-                yield from _forbidden(item, rule, f"{path}.{field}")
-            elif rule is not ANY and item not in (rule, None, {}, []):
-                only = "" if rule is None else f", other than to {msgspec.json.encode(rule).decode()}"
-                yield f"{path}.{field}: must not be set{only}"
+    if scaling.progress_deadline(metadata.annotations) is None:
+        yield f"metadata.annotations[{PROGRESS_DEADLINE}]: not a duration in whole seconds, such as 90s or 5m"
 
 
 def _spec_problems(spec: _Spec) -> Iterator[str]:
     if not spec.containers:
         yield "spec.containers: at least one is required"
-    for index, container in enumerate(spec.containers):
-        yield from (f"spec.containers[{index}].{problem}" for problem in _container_problems(container))
     ports = sum(len(container.ports) for container in spec.containers)
     if ports > 1 or (len(spec.containers) > 1 and not ports):
         yield f"spec.containers[*].ports: exactly one port must serve requests, and there are {ports}"
+    names = set()
+    for index, container in enumerate(spec.containers):
+        if container.name and container.name in names:
+            yield f'spec.containers[{index}].name: duplicate container name "{container.name}"'
+        names.add(container.name)
+        serves = len(spec.containers) == 1 or bool(container.ports)
+        problems = (*_container_problems(container, serves), *_probe_problems(container, serves))
+        yield from (f"spec.containers[{index}].{problem}" for problem in problems)
     if not 0 <= spec.container_concurrency <= 1000:
         yield f"spec.containerConcurrency: expected 0 <= {spec.container_concurrency} <= 1000"
     if not 0 <= spec.timeout_seconds <= 600:
         yield f"spec.timeoutSeconds: expected 0 <= {spec.timeout_seconds} <= 600"
 
 
-def _container_problems(container: _Container) -> Iterator[str]:
+def _container_problems(container: _Container, serves: bool) -> Iterator[str]:
     if not container.image.strip():
         yield "image: is required"
     for port in container.ports:
@@ -183,5 +146,24 @@ def _container_problems(container: _Container) -> Iterator[str]:
         if port.protocol not in ("", "TCP"):
             yield "ports[0].protocol: must be TCP"
     for index, variable in enumerate(container.env):
-        if variable.name in RESERVED_VARIABLES:
+        if variable.name in _RESERVED_VARIABLES or (serves and variable.name == "PORT"):
             yield f'env[{index}].name: "{variable.name}" is a reserved environment variable'
+    for index, mount in enumerate(container.volume_mounts):
+        if posixpath.normpath("/" + mount.mount_path).strip("/") in _RESERVED_PATHS:
+            yield f'volumeMounts[{index}].mountPath: "{mount.mount_path}" is a reserved path'
+
+
+def _probe_problems(container: _Container, serves: bool) -> Iterator[str]:
+    port_name = next((port.name for port in container.ports), "") or "http"
+    probes = container.readiness_probe, container.liveness_probe, container.startup_probe
+    for field, probe in zip(PROBES, probes, strict=True):
+        if probe is None:
+            continue
+        actions = [action for action in (probe.http_get, probe.tcp_socket, probe.grpc) if action]
+        if not serves:
+            yield f"{field}: only the container that serves requests may have probes"
+        if len(actions) + (probe.exec is not None) > 1:
+            yield f"{field}: expected only one of httpGet, tcpSocket, grpc and exec"
+        for action in actions:
+            if isinstance(action.port, str) and action.port not in ("", port_name):
+                yield f'{field}: port "{action.port}" is not the container\'s port, which is "{port_name}"'

@@ -1,5 +1,6 @@
 """`serving.knative.dev/rollout-duration`: moving to a new latest Revision in steps."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,6 +10,9 @@ from functions.resolve_traffic.route.targets import cannot_gain
 from shared import weights
 from shared.snapshot import Snapshot
 from shared.stamps import Share
+
+# A rollout that is further behind than this, in seconds, goes on from where it stood and does not jump.
+_MOST_CATCH_UP = 30
 
 
 class Staggered(NamedTuple):
@@ -29,14 +33,18 @@ def stagger(
     for share in wanted:
         steps = min(share.percent - 1, int(duration))
         outgoing = _outgoing(share, present, snapshot) if steps > 0 else {}
-        since = began.get(share.revision, snapshot.now)
-        step = int(max(0, snapshot.now - since) * steps / duration) if outgoing else steps
+        if not outgoing:
+            split.append(share)
+            continue
+        interval, reached = duration / steps, _reached(share, present)
+        resumed = snapshot.now - interval * math.ceil((reached - 1) * steps / (share.percent - 1))
+        since = began.get(share.revision, resumed)
+        if resumed - since > interval + _MOST_CATCH_UP:
+            since = resumed
+        step = int(max(0, snapshot.now - since) / interval)
         # Never less than it has, in case a new leader's clock is behind.
-        reached = [
-            s.percent for s in present if (s.revision, s.tag, s.latest) == (share.revision, share.tag, True)
-        ]
-        percent = max(1 + (share.percent - 1) * step // max(steps, 1), min(reached, default=0))
-        if not outgoing or percent >= share.percent:
+        percent = max(1 + (share.percent - 1) * step // steps, reached)
+        if percent >= share.percent:
             split.append(share)
             continue
         rest = weights.apportion(share.percent - percent, list(outgoing.values()))
@@ -49,8 +57,14 @@ def stagger(
         ]
         split.append(replace(share, percent=percent))
         shifts[share.revision] = since
-        alarms.append(since + (step + 1) * duration / steps + 0.001)
+        alarms.append(since + (step + 1) * interval + 0.001)
     return Staggered(split, shifts, min(alarms, default=None))
+
+
+def _reached(share: Share, present: Sequence[Share]) -> int:
+    """The percent that this target's new Revision has so far, or the 1 that it starts with."""
+    same = (s for s in present if s.latest and (s.revision, s.tag) == (share.revision, share.tag))
+    return min((s.percent for s in same if s.percent), default=1)
 
 
 def _outgoing(share: Share, present: Sequence[Share], snapshot: Snapshot) -> weights.Split:
