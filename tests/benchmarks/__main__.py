@@ -5,6 +5,7 @@ import json
 import os
 import platform
 import shutil
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -53,6 +54,7 @@ def _parse():
     add("--size", type=_count, help="how many resources; each scenario has its own default")
     add("--runs", type=_count, help="report the medians of this many runs")
     add("--samples", type=_count, default=Options.samples, help="single changes to time in each run")
+    add("--keep-logs", action="store_true", help="they are kept anyway after a failure")
     add("--json", type=Path, metavar="FILE", help="save the figures, those of each run too")
     add(
         "--contender",
@@ -112,6 +114,8 @@ def _measure(name, asked, directory):
 
 def main():
     asked = _parse()
+    # Unwind as for Ctrl-C, so that no controller is left running.
+    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     machine = {"cores": os.cpu_count(), "python": platform.python_version(), "load": os.getloadavg()[0]}
     saved = {"machine": machine, "upstream CRDs": bool(os.environ.get("TURNOUT_TEST_CRDS")), "scenarios": {}}
     directory, failed = Path(tempfile.mkdtemp(prefix="turnout-benchmarks-")), []
@@ -126,9 +130,12 @@ def main():
         figures.show(result["medians"])
         if asked.json:
             asked.json.write_text(json.dumps(saved, indent=2) + "\n")
+    if failed or asked.keep_logs:
+        print(f"The logs are in {directory}", file=sys.stderr)
+    else:
+        shutil.rmtree(directory)
     if failed:
-        sys.exit(f"Failed: {', '.join(failed)}. The logs are in {directory}")
-    shutil.rmtree(directory)
+        sys.exit(f"Failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":

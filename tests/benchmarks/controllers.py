@@ -50,9 +50,9 @@ class Turnout:
             raise WrongResult(f"{name} exited with {code}:\n{self.part(name).output()[-2000:]}")
 
     async def until_serving(self):
-        """Until the watcher has listed everything, and every part has started."""
+        """Until the watcher has listed everything, and every part has logged its start."""
         async with asyncio.timeout(STALL_SECONDS):
-            while not (all(part.logs() for part in self.pipeline.parts) and await self._serving()):
+            while not (all(part.output() for part in self.pipeline.parts) and await self._serving()):
                 if any(part.process.returncode is not None for part in self.pipeline.parts):
                     raise WrongResult(f"turnout exited:\n{self.pipeline.output()[-2000:]}")
                 await asyncio.sleep(0.1)

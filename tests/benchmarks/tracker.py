@@ -5,6 +5,8 @@ import asyncio
 import msgspec
 from msgspec import Struct
 
+from shared.errors import ApiError
+
 # How long a wait may go on with no object arriving at the wanted state.
 STALL_SECONDS = 120
 
@@ -34,12 +36,19 @@ class Tracker:
     async def follow(self):
         version = ""
         while True:
-            async for event in self._cluster.watch(self._kind, self._namespace, version):
-                obj = self._decode(event.object)
-                version = obj.metadata.resource_version
-                if event.type != "BOOKMARK":
-                    self.latest[obj.metadata.name] = obj
-                    self._check(obj)
+            try:
+                async for event in self._cluster.watch(self._kind, self._namespace, version):
+                    obj = self._decode(event.object)
+                    version = obj.metadata.resource_version
+                    if event.type != "BOOKMARK":
+                        self.latest[obj.metadata.name] = obj
+                        self._check(obj)
+            except ApiError as error:
+                # A long silence ends a watch, and one that fell behind must begin again from the present.
+                if error.status not in (0, 410):
+                    raise
+                version = "" if error.status == 410 else version
+                await asyncio.sleep(0.1)
 
     def _check(self, obj):
         if obj.metadata.name in self._pending and self._wanted(obj):

@@ -24,7 +24,11 @@ async def run(options):
         await turnout.settled_reconciles()
         services.confirm()
         written = [write.object_ref for write in stage.local.writes()]
-    writes = Counter(obj.resource for obj in written if obj.namespace == services.namespace)
+    writes = Counter(
+        obj.resource if obj.api_group else f"core {obj.resource}"
+        for obj in written
+        if obj.namespace == services.namespace
+    )
     return {
         "Services: apply to Ready": {
             "all at once": {"seconds": cost.seconds, "per second": size / cost.seconds},

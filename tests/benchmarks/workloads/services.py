@@ -8,6 +8,10 @@ from tests.benchmarks.stage import for_each, timed
 from tests.benchmarks.workloads.knative import Routed, serving
 
 
+def _on_revision(number):
+    return lambda service: serving({f"{service.metadata.name}-{number:05}": 100})(service)
+
+
 class Services:
     def __init__(self, stage, namespace, size, container=None):
         self.stage, self.namespace, self._container = stage, namespace, container or {}
@@ -25,26 +29,19 @@ class Services:
         self._tracker = self.stage.track(kinds.KNATIVE_SERVICE, self.namespace, Routed)
         return self
 
-    @staticmethod
-    def _on_newest_revision(service):
-        return serving({f"{service.metadata.name}-{service.metadata.generation:05}": 100})(service)
-
     async def create(self, names=None):
         names = names or self.names
         await for_each(names, lambda name: self.stage.create(self.namespace, self.manifest(name)))
-        await self._tracker.until(names, self._on_newest_revision)
+        await self._tracker.until(names, _on_revision(1))
 
     async def _edit(self, name, version):
         patch = {"spec": self.manifest(name, version)["spec"]}
-        edited = await self.stage.patch(kinds.KNATIVE_SERVICE, self.namespace, name, patch)
-        await self._tracker.until(
-            [name],
-            lambda seen: seen.metadata.generation == edited.generation and self._on_newest_revision(seen),
-        )
+        await self.stage.patch(kinds.KNATIVE_SERVICE, self.namespace, name, patch)
+        await self._tracker.until([name], _on_revision(version))
 
     async def latency(self, samples):
         """The median time from a new image to Ready on its Revision."""
         return median([await timed(self._edit(self.names[0], 2 + sample)) for sample in range(samples)])
 
     def confirm(self):
-        self._tracker.confirm(self.names, self._on_newest_revision)
+        self._tracker.confirm(self.names, _on_revision(1))
