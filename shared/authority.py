@@ -1,6 +1,7 @@
 """What a reconcile may write: only objects that its resource owns or names, whatever its plan says."""
 
 from shared import kinds
+from shared.family import selector_of, workload_of
 from shared.kinds import KINDS, Key
 from shared.resources.argo import HASH_LABEL, Rollout, Routing
 from shared.resources.meta import Object
@@ -55,9 +56,11 @@ def _rollout_names(key: Key, target: Object, rollout: Rollout, snapshot: Snapsho
         case kinds.DESTINATION_RULE:
             return routing.destination_rule is not None and key.name == routing.destination_rule.name
         case kinds.DEPLOYMENT:
-            return rollout.spec.workload_ref is not None and key.name == rollout.spec.workload_ref.name
+            return target is workload_of(rollout, snapshot)
         case kinds.REPLICA_SET:
-            return target.controller is None and HASH_LABEL in target.metadata.labels
+            selector, labels = selector_of(rollout, snapshot), target.metadata.labels
+            selected = bool(selector) and selector.matches(labels)
+            return target.controller is None and HASH_LABEL in labels and selected
         case kinds.ROLLOUT_POD:
             owned = (rs for rs in snapshot.replica_sets.values() if rs.controlled_by(rollout))
             return any(target.controlled_by(replica_set) for replica_set in owned)

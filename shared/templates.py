@@ -31,12 +31,15 @@ _DEFAULTS: dict[str, Json] = {
     "startupProbe": _PROBE,
     "httpGet": {"path": "/", "scheme": "HTTP"},
     "fieldRef": {"apiVersion": "v1"},
-    "resourceFieldRef": {"divisor": "0"},
+    "resourceFieldRef": {"divisor": "0m"},
     "serviceAccountToken": {"expirationSeconds": 3600},
     "secret": _FILES,
     "configMap": _FILES,
     "downwardAPI": _FILES,
     "projected": _FILES,
+    "iscsi": {"iscsiInterface": "default"},
+    "rbd": {"pool": "rbd", "user": "admin", "keyring": "/etc/ceph/keyring"},
+    "azureDisk": {"cachingMode": "ReadWrite", "fsType": "ext4", "kind": "Shared"},
 }
 # Go drops 0 and false from these fields. In others, such as runAsUser, they mean something.
 _ZERO_IS_ABSENT = {"hostNetwork", "hostPID", "hostIPC", "hostPort", "stdin", "stdinOnce", "tty", "readOnly"}
@@ -79,12 +82,14 @@ def _normalised(value: Any, holder: str) -> Any:
     if isinstance(value, list):
         return [_normalised(item, holder) for item in value if not _is_argos_anti_affinity(item, holder)]
     if not isinstance(value, dict):
-        return _quantity(value) if holder == "sizeLimit" else value
+        return _quantity(value) if holder in ("sizeLimit", "divisor") else value
     if holder in ("requests", "limits", "overhead"):
         return {resource: _quantity(amount) for resource, amount in value.items()}
     defaults = _DEFAULTS.get(holder, {})
     if defaults is _CONTAINER:
         defaults = {**defaults, "imagePullPolicy": _pull_policy(str(value.get("image", "")))}
+    if holder == "image":
+        defaults = {"pullPolicy": _pull_policy(str(value.get("reference", "")))}
     if holder == "spec" and "serviceAccount" in value:
         value = {"serviceAccountName": value["serviceAccount"], **value, "serviceAccount": None}
     fields = ((key, _normalised(item, key)) for key, item in value.items())

@@ -28,7 +28,7 @@ _OWN = {"Progressing", "Available", "Healthy", "Completed", "Paused", "InvalidSp
 _OWN |= {"FieldsIgnored", "HandsOff", "WriteFailed"}
 # The position. It moves only when the writes of the step have landed.
 _POSITION = ["current_pod_hash", "stable_rs", "current_step_hash", "current_step_index", "promote_full"]
-_POSITION += ["pause_conditions", "controller_pause", "restarted_at", "canary"]
+_POSITION += ["pause_conditions", "controller_pause", "aborted_at", "restarted_at", "canary"]
 
 
 def statuses(rollout: Rollout, plan: RolloutPlan, snapshot: Snapshot) -> Statuses:
@@ -36,12 +36,12 @@ def statuses(rollout: Rollout, plan: RolloutPlan, snapshot: Snapshot) -> Statuse
     applied = replace(
         plan.status, canary=CanaryStatus(plan.weights) if plan.weights else old.canary and CanaryStatus()
     )
-    failed = replace(
-        applied, abort=old.abort or applied.abort, **{field: getattr(old, field) for field in _POSITION}
-    )
+    gave_up = plan.progress_if_failed is not None and plan.progress_if_failed.reason == "RolloutAborted"
+    position = {field: getattr(old, field) for field in _POSITION}
+    failed = replace(applied, abort=old.abort or gave_up, **position)
     reason = "ReplicaSetCreateError" if plan.workloads.create_hash else "WriteFailed"
     refusal = Condition("WriteFailed", TRUE, reason, ERROR_SLOT)
-    unsettled = replace(plan, pending=plan.pending or "a write failed")
+    unsettled = replace(plan, pending=plan.pending or "a write failed", progress=plan.progress_if_failed)
     return Statuses(
         _report(rollout, applied, _conditions(rollout, applied, plan, snapshot), plan, snapshot),
         _report(

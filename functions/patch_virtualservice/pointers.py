@@ -19,7 +19,8 @@ def writes(traffic: Traffic, snapshot: Snapshot, clock: Clock) -> Iterator[Write
     services: dict[str, Side] = {routing.stable_service: "stable", routing.canary_service: "canary"}
     rule = routing.destination_rule
     holders: list[tuple[Kind, Service | DestinationRule, dict[str, Side]]] = []
-    for service in snapshot.services.values():
+    # By name, so that of two Rollouts that want the same two Services, one gets both.
+    for _, service in sorted(snapshot.services.items()):
         holders.append(
             (SERVICE, service, {service.name: services[service.name]} if service.name in services else {})
         )

@@ -13,6 +13,7 @@ from shared.resources.argo import Rollout
 from shared.resources.core import TEMPLATE_DIGEST, Workload
 from shared.resources.meta import Json
 from shared.snapshot import Snapshot
+from shared.stamps import encode
 from shared.templates import part
 from shared.writes import Write, change, create
 
@@ -69,7 +70,13 @@ def _create(rollout: Rollout, plan: Workloads, snapshot: Snapshot) -> Write:
     """With no pods: it is scaled once status shows it as the canary."""
     template, digest = template_of(rollout, snapshot)
     marker = {argo.HASH_LABEL: plan.create_hash}
+    role = plan.create_role or argo.RoleMetadata()
     labels = {**part(template, "metadata", "labels"), **marker}
+    pod_metadata = {
+        **template["metadata"],
+        "labels": labels | role.labels,
+        "annotations": part(template, "metadata", "annotations") | role.annotations,
+    }
     selector = selector_of(rollout, snapshot)
     annotations = {
         **{
@@ -81,11 +88,13 @@ def _create(rollout: Rollout, plan: Workloads, snapshot: Snapshot) -> Write:
         argo.DESIRED_REPLICAS: str(rollout.replicas),
         TEMPLATE_DIGEST: digest,
     }
+    if role != argo.RoleMetadata():
+        annotations[argo.ROLE_METADATA] = encode(role)
     spec = {
         "replicas": 0,
         "minReadySeconds": rollout.spec.min_ready_seconds,
         "selector": msgspec.structs.replace(selector, match_labels={**selector.match_labels, **marker}),
-        "template": {**template, "metadata": {**template["metadata"], "labels": labels}},
+        "template": {**template, "metadata": pod_metadata},
     }
     name = f"{rollout.name[:242].rstrip('.')}-{plan.create_hash}"
     return create(

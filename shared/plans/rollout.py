@@ -68,6 +68,7 @@ class Workloads(Struct, omit_defaults=True):
     # Whether the spec is sound enough to write anything to the Rollout itself.
     annotate: bool = False
     create_hash: str = ""
+    create_role: RoleMetadata | None = None
     revision: int = 0
     changes: list[ReplicaSetChange] = []
     # The role metadata for each ReplicaSet and its pods. None leaves them as they are.
@@ -91,6 +92,8 @@ class RolloutPlan(BasePlan):
     status: RolloutStatus = field(default_factory=RolloutStatus)
     weights: Weights | None = None
     progress: Progress | None = None
+    # A write that is refused again and again is no progress, so the deadline runs on.
+    progress_if_failed: Progress | None = None
     invalid: str = ""
     warnings: list[str] = []
     # What a Rollout that is neither paused nor degraded still waits for.

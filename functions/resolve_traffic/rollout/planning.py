@@ -10,7 +10,7 @@ from functions.resolve_traffic.rollout.progress import progress
 from functions.resolve_traffic.rollout.restart import Restart, restart
 from functions.resolve_traffic.rollout.situation import Situation
 from functions.resolve_traffic.rollout.traffic import Steering
-from functions.resolve_traffic.rollout.wiring import Wiring
+from functions.resolve_traffic.rollout.wiring import PodLabels, Wiring
 from shared.family import selector_of, template_of, workload_of
 from shared.limits import MAX_VIRTUAL_SERVICES
 from shared.plans.base import Decision, Refusal
@@ -18,7 +18,6 @@ from shared.plans.rollout import RolloutPlan, Traffic, Workloads
 from shared.resources.argo import Rollout, RolloutStatus, Routing
 from shared.snapshot import Snapshot
 from shared.stamps import RolloutStamp, stamp_of
-from shared.templates import part
 
 
 class _Standing(NamedTuple):
@@ -55,17 +54,28 @@ def plan(rollout: Rollout, snapshot: Snapshot) -> RolloutPlan | Refusal:
     result.traffic = _traffic(now, standing, steering, sized)
     result.workloads = _workloads(now, standing, sized, restarting, not result.pending and steering.calm(now))
 
-    moving = bool(steering.point) or (steering.weight is not None and not wiring.is_at(steering.weight))
-    stalled = bool(result.invalid) or rollout.hands_off
-    result.progress, deadline = progress(
-        rollout, result.status, not result.pending, moving, stalled, snapshot.now
-    )
-    if result.progress.timed_out and rollout.spec.progress_deadline_abort and updating:
-        result.status = steps.aborted(result.status, rollout, snapshot.now)
-        result.progress.reason = "RolloutAborted"
+    deadline = _keep_deadline(result, now, steering)
     result.decision = outlook.decision(now, result, steering)
     result.again_at = _next_alarm(now, [deadline, restarting.again_at, *sized.deadlines.values()])
     return result
+
+
+def _keep_deadline(result: RolloutPlan, now: Situation, steering: Steering) -> float | None:
+    """Adds the progress to a plan, and the abort if that is overdue. Returns when the deadline falls."""
+    rollout, clock = now.rollout, now.snapshot.now
+    moving = bool(steering.point) or (steering.weight is not None and not now.wiring.is_at(steering.weight))
+    stalled = bool(result.invalid) or rollout.hands_off
+    result.progress, deadline = progress(
+        rollout, result.status, clock, complete=not result.pending, moving=moving, stalled=stalled
+    )
+    result.progress_if_failed, _ = progress(rollout, rollout.status, clock, stalled=stalled)
+    if rollout.spec.progress_deadline_abort and now.stage:
+        if result.progress.timed_out:
+            result.status = steps.aborted(result.status, rollout, clock)
+            result.progress.reason = "RolloutAborted"
+        if result.progress_if_failed.timed_out:
+            result.progress_if_failed.reason = "RolloutAborted"
+    return deadline
 
 
 def _stamped_routing(snapshot: Snapshot) -> Routing | None:
@@ -76,7 +86,7 @@ def _stamped_routing(snapshot: Snapshot) -> Routing | None:
 
 def _wire(rollout: Rollout, snapshot: Snapshot, stamped: Routing | None) -> tuple[Wiring, str]:
     """The wiring that the spec names or, with the reason that it is broken, the last that was valid."""
-    labels = part(template_of(rollout, snapshot)[0], "metadata", "labels")
+    labels = PodLabels.of(rollout, snapshot)
     routing = Routing.of(rollout.canary)
     wiring = Wiring(
         replace(routing, virtual_services=routing.virtual_services[:MAX_VIRTUAL_SERVICES]), labels, snapshot
@@ -86,9 +96,14 @@ def _wire(rollout: Rollout, snapshot: Snapshot, stamped: Routing | None) -> tupl
     adds_routes = any(step.set_header_route or step.set_mirror_route for step in rollout.canary.steps)
     if not problem and adds_routes and not wiring.managed:
         problem = f"{validation.CANARY}.steps: header and mirror routes need an http route to go beside"
-    if problem and stamped and stamped != routing:
+    if not problem:
+        return wiring, ""
+    if stamped:
         return Wiring(stamped, labels, snapshot), problem
-    return wiring, problem
+    if wiring.picks or (rollout.status.canary and rollout.status.canary.weights):
+        return wiring, problem
+    # No weight was ever written, so pods alone share the traffic.
+    return Wiring(Routing(routing.stable_service, routing.canary_service), labels, snapshot), problem
 
 
 def _standing(rollout: Rollout, fleet: Fleet, broken: str, snapshot: Snapshot) -> _Standing:
@@ -131,6 +146,8 @@ def _next_status(
         status = standing.restarted
     elif now.stage:
         status = steps.advanced(rollout, now.stage, outlook.reached(now, now.stage, steering), clock)
+    elif now.aborted and standing.new and steps.promoted_since_abort(rollout.status):
+        status = replace(rollout.status, abort=False, aborted_at="")
     elif now.aborted:
         status = steps.aborted(rollout.status, rollout, clock)
     elif rollout.status.promoted and standing.new:
@@ -186,9 +203,11 @@ def _workloads(
         result.create_hash = fleet.fresh_hash(
             template_of(now.rollout, now.snapshot)[1], now.snapshot.replica_sets
         )
+        spec = now.rollout.canary
+        result.create_role = spec.canary_metadata if now.stable in fleet.sets else spec.stable_metadata
     result.changes = upkeep.changes(now, sized, new, number)
     if now.stable in fleet.sets and not now.rollout.hands_off:
-        result.roles, result.delete = upkeep.roles(now), upkeep.beyond_history(now, new)
+        result.roles, result.delete = upkeep.roles(now, new), upkeep.beyond_history(now, new)
         result.workload_replicas = upkeep.workload_size(now, number, healthy)
     return result
 

@@ -9,7 +9,13 @@ _STOPPED = {"RolloutPaused": "RolloutResumed", "RolloutAborted": "RolloutRetry"}
 
 
 def progress(
-    rollout: Rollout, status: RolloutStatus, complete: bool, moving: bool, stalled: bool, now: float
+    rollout: Rollout,
+    status: RolloutStatus,
+    now: float,
+    *,
+    stalled: bool,
+    complete: bool = False,
+    moving: bool = False,
 ) -> tuple[Progress, float | None]:
     """Also returns when the deadline falls, if it is running.
 

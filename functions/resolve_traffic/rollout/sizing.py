@@ -32,9 +32,7 @@ def size(now: Situation, steering: Steering) -> Sizing:
     for name, replica_set in sets.items():
         target = targets[name] if name in targets else _retiring(name, now, sizing)
         present = replica_set.spec.replicas
-        floor = (
-            min(_floor(name, now), now.replicas) if steering.calm(now) and not now.wiring.errors else present
-        )
+        floor = min(_floor(name, now), now.replicas) if steering.calm(now) and now.wiring.known else present
         sizing.sizes[name] = max(target, min(present, floor))
     return sizing
 
@@ -68,7 +66,7 @@ def _delay(name: str, now: Situation) -> int | None:
         if delay == 0 or not now.enough(now.stable, now.replicas):
             return None
         return DEFAULT_DELAY if delay is None else min(max(delay, 0), 2**31)
-    # A canary that was superseded never served as stable, so there is nothing to go back to.
+    # One that is newer than stable is a superseded canary, which nobody would go back to.
     stable = revision(sets[now.stable]) if now.stable in sets else 0
     lingering = [other for other, rs in sets.items() if rs.spec.replicas and revision(rs) < stable]
     lingering.sort(key=lambda other: -revision(sets[other]))

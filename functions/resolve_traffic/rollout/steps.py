@@ -88,6 +88,11 @@ def aborted(status: RolloutStatus, rollout: Rollout, now: float) -> RolloutStatu
     return replace(_at(status, rollout, 0), abort=True, aborted_at=at, promote_full=False)
 
 
+def promoted_since_abort(status: RolloutStatus) -> bool:
+    """Recording an abort clears `promoteFull`, so one beside `abortedAt` is the later command, and wins."""
+    return status.promote_full and bool(status.aborted_at)
+
+
 def promoted(status: RolloutStatus, rollout: Rollout) -> RolloutStatus:
     done = replace(
         status, stable_rs=status.current_pod_hash, current_step_hash=step_hash(rollout.canary.steps)

@@ -129,7 +129,8 @@ def _may_point(side: Side, target: str, steering: Steering, now: Situation) -> b
         # Something else, such as a Deployment, may be serving through it.
         return _full(target, now)
     if _leads_nowhere(side, now):
-        return available > 0 or now.replicas == 0
+        emptied = now.replicas == 0 and not any(rs.status.ready_replicas for rs in now.fleet.sets.values())
+        return available > 0 or emptied
     if not available:
         return False
     if not wiring.routed:

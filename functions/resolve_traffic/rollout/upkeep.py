@@ -49,9 +49,10 @@ def _renumbered(replica_set: Workload, number: int) -> Json:
     return {REVISION: str(number)} | ({REVISION_HISTORY: ",".join(kept)} if old else {})
 
 
-def roles(now: Situation) -> dict[str, RoleMetadata]:
+def roles(now: Situation, new: str | None) -> dict[str, RoleMetadata]:
+    """`new` gets its role before status names it, so that its pods start with that metadata."""
     spec = now.rollout.canary
-    by_hash = {now.canary: spec.canary_metadata, now.stable: spec.stable_metadata}
+    by_hash = {new or now.canary: spec.canary_metadata, now.stable: spec.stable_metadata}
     return {rs.name: by_hash.get(name) or RoleMetadata() for name, rs in now.fleet.sets.items()}
 
 

@@ -60,7 +60,7 @@ def problems(rollout: Rollout, snapshot: Snapshot) -> Iterator[str]:
     if spec.strategy.canary is None:
         yield "spec.strategy.canary: is required"
     yield from _canary_problems(rollout.canary)
-    yield from _routing_problems(rollout.canary)
+    yield from _routing_problems(rollout.canary, snapshot.key.namespace)
     for index, step in enumerate(rollout.canary.steps):
         yield from (f"{CANARY}.steps[{index}]{problem}" for problem in _step_problems(step, rollout.canary))
 
@@ -127,7 +127,7 @@ def _canary_problems(canary: Canary) -> Iterator[str]:
         yield f"{CANARY}.stableService: may not be the same as canaryService"
 
 
-def _routing_problems(canary: Canary) -> Iterator[str]:
+def _routing_problems(canary: Canary, namespace: str) -> Iterator[str]:
     router, routing = canary.traffic_routing, Routing.of(canary)
     if router is None or router.istio is None:
         if canary.dynamic_stable_scale:
@@ -143,7 +143,7 @@ def _routing_problems(canary: Canary) -> Iterator[str]:
         yield f"{ISTIO}: set exactly one of virtualService and virtualServices"
     if len(routing.virtual_services) > MAX_VIRTUAL_SERVICES:
         yield f"{ISTIO}.virtualServices: the limit is {MAX_VIRTUAL_SERVICES}"
-    if len({reference.locate("") for reference in routing.virtual_services}) < len(routing.virtual_services):
+    if len({ref.locate(namespace) for ref in routing.virtual_services}) < len(routing.virtual_services):
         yield f"{ISTIO}.virtualServices: names one VirtualService twice"
     if not all(routing.managed_routes) or len(set(routing.managed_routes)) < len(routing.managed_routes):
         yield f"{CANARY}.trafficRouting.managedRoutes: each needs a name of its own"

@@ -1,16 +1,20 @@
 """How a Rollout's traffic is wired now: the weights, and the hash that each side points at."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple, Self
 
 from functions.resolve_traffic.rollout import routes
 from functions.resolve_traffic.rollout.routes import SIDES, Pick, Sides, Unroutable
 from functions.resolve_traffic.rollout.validation import CANARY, ISTIO
+from shared.family import template_of
 from shared.plans.rollout import Side, Steered
-from shared.resources.argo import HASH_LABEL, MANAGED_BY, Routing, VirtualServiceRef
+from shared.resources.argo import HASH_LABEL, MANAGED_BY, Rollout, Routing, VirtualServiceRef
 from shared.resources.istio import VirtualService, canonical_host, destinations
 from shared.resources.meta import Json, Object
 from shared.snapshot import Snapshot
 from shared.stamps import RolloutStamp, claim_on, stamp_of, stamps_on
+from shared.templates import part
 
 # Stands for the hash of a Service or a subset that is missing, and so leads to no pod.
 NOWHERE = "?"
@@ -26,11 +30,34 @@ class Pointer:
     shared: bool = False
 
 
+class PodLabels(NamedTuple):
+    """What a Service or a subset may select a Rollout's pods by."""
+
+    template: Json
+    role_keys: set[str]
+
+    @classmethod
+    def of(cls, rollout: Rollout, snapshot: Snapshot) -> Self:
+        roles = filter(None, (rollout.canary.canary_metadata, rollout.canary.stable_metadata))
+        labels = part(template_of(rollout, snapshot)[0], "metadata", "labels")
+        return cls(labels, {key for role in roles for key in role.labels})
+
+    def objections(self, selector: dict[str, str]) -> Iterator[str]:
+        for key, value in selector.items():
+            if key in self.role_keys:
+                # Promotion relabels the new pods while the canary side has all the traffic.
+                yield (
+                    f"selects {key}={value}, a role label that pods lose while they have traffic; "
+                    "remove it there, since the hash tells the sides apart"
+                )
+            elif key != HASH_LABEL and self.template.get(key) != value:
+                yield f"selects {key}={value}, which the pod template lacks"
+
+
 class Wiring:
     """As much as can be made out. `errors` say what could not."""
 
-    def __init__(self, routing: Routing, labels: Json, snapshot: Snapshot) -> None:
-        """`labels` are the pod template's, which whatever selects its pods must match."""
+    def __init__(self, routing: Routing, labels: PodLabels, snapshot: Snapshot) -> None:
         self.routing, self._labels, self._snapshot = routing, labels, snapshot
         self.pointers: dict[Side, Pointer] = {side: Pointer() for side in SIDES}
         self.steered: list[Steered] = []
@@ -55,6 +82,11 @@ class Wiring:
     @property
     def routed(self) -> bool:
         return bool(self.routing.virtual_services)
+
+    @property
+    def known(self) -> bool:
+        """Whether every VirtualService could be read. One that could not may send traffic anywhere."""
+        return len(self.steered) == len(self.routing.virtual_services)
 
     def weight(self, side: Side) -> int:
         """A side's largest share in any route."""
@@ -105,10 +137,7 @@ class Wiring:
         else:
             pointer.hashes.add(selector.get(HASH_LABEL, ""))
             pointer.moved = max(pointer.moved, claim_on(holder).pointed.get(side, 0))
-            unmatched = (
-                f"{k}={v}" for k, v in selector.items() if k != HASH_LABEL and self._labels.get(k) != v
-            )
-            self.errors += [f"{path} selects {pair}, which the pod template lacks" for pair in unmatched]
+            self.errors += [f"{path} {objection}" for objection in self._labels.objections(selector)]
             return
         pointer.hashes.add(NOWHERE)
 
