@@ -83,7 +83,8 @@ def _with_drain(config: str, seconds: int) -> str:
     with suppress(yaml.YAMLError, RecursionError):
         settings = yaml.compose(config.strip() or "{}", yaml.SafeLoader)
         if isinstance(settings, yaml.MappingNode) and "terminationDrainDuration" not in config:
-            settings.value += yaml.compose(f"terminationDrainDuration: {seconds}s", yaml.SafeLoader).value
+            pair = ("terminationDrainDuration", f"{seconds}s")
+            settings.value.append(tuple(yaml.ScalarNode("tag:yaml.org,2002:str", text) for text in pair))
             return str(yaml.serialize(settings))
     return config
 

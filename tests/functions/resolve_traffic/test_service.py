@@ -1,5 +1,6 @@
 import pytest
 
+from functions.watcher.scheduler import RESYNC_SECONDS
 from shared.kinds import CONFIGURATION, KNATIVE_SERVICE, REVISION, ROUTE
 from shared.resources.knative import ROLLOUT_DURATION, VISIBILITY_LABEL
 from tests.manifests import condition, configuration, route, template, to_latest, to_revision
@@ -16,12 +17,10 @@ def test_one_manifest_becomes_a_url_and_then_nothing_is_written():
     world.settle(301)
     assert verdicts(world.history(KNATIVE_SERVICE, "app")) == {"Unknown", "True"}
     world.take_writes()
-    world.scheduler.issue(world.now + 11 * 3600)
-    resynced = world.scheduler.flights.copy()
-    for flight in resynced.values():
-        world.scheduler.finish(world.run(flight.message), world.now)
+    world.last.clear()
+    world.now += RESYNC_SECONDS
     world.settle()
-    assert resynced
+    assert len(world.last) == 5
     assert world.take_writes() == []
 
 
