@@ -51,11 +51,12 @@ def policy(
         str,
         _option(
             "kinds",
-            "What to serve, of those whose CRDs exist. service includes Configuration, Revision and Route.",
+            "What to serve: route, service (with Configuration, Revision and Route) or rollout. "
+            "Default: all whose CRDs exist.",
             "KINDS",
             callback=_matching(f"({_ANY_API})(,({_ANY_API}))*", f"a list of {', '.join(APIS)}"),
         ),
-    ] = ",".join(APIS),
+    ] = "",
     domain: Annotated[
         str,
         _option(
@@ -87,7 +88,7 @@ def policy(
         str,
         _option(
             "instance-id",
-            "Serve only Rollouts with this controller-instance-id label.",
+            "Serve only Rollouts with this controller-instance-id label, and by default no other kind.",
             "ID",
             callback=_matching("[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?", "a label's value"),
         ),
@@ -101,7 +102,8 @@ def policy(
         )
     if not 1 <= seconds(deadline) <= 120:
         raise typer.BadParameter("--deadline must be between 1s and 2m.")
-    asked = set(kinds.split(",") if kinds else APIS)
+    # Each instance has a Lease of its own, so nothing else keeps two of them off one Route.
+    asked = set(kinds.split(",") if kinds else ["rollout"] if instance_id else APIS)
     served = tuple(api for api in APIS if api in asked or (api == "route" and "service" in asked))
     return Policy(
         kinds=served,
