@@ -28,6 +28,9 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     def public_host(self, name: str, namespace: str) -> str:
         return f"{name}.{namespace}.{self.domain}"
 
+    def url(self, name: str, namespace: str, public: bool) -> str:
+        return "http://" + (self.public_host if public else self.local_host)(name, namespace)
+
 
 class Nats(Struct, frozen=True):
     url: str = "nats://127.0.0.1:4222"

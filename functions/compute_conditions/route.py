@@ -50,7 +50,9 @@ def statuses(route: Route, plan: RoutePlan, snapshot: Snapshot) -> Statuses:
     applied = replace(
         route.status,
         url=plan.url,
-        address=Address(f"http://{snapshot.policy.local_host(*snapshot.key[1:])}") if "" in hosts else None,
+        address=Address(snapshot.policy.url(route.name, route.metadata.namespace, public=False))
+        if "" in hosts
+        else None,
         traffic=[_entry(share, hosts.get(share.tag), snapshot) for share in stamp.split],
     )
     return Statuses(
@@ -92,6 +94,7 @@ def _entry(share: Share, host: Host | None, snapshot: Snapshot) -> StatusTarget:
     if living_revision(share.revision, snapshot) is None:
         entry.revision_name, entry.percent = NOT_FOUND, 0
     if share.tag and host:
-        address = snapshot.policy.public_host if host.public else snapshot.policy.local_host
-        entry.url = "http://" + address(host_label(snapshot.key.name, share.tag), snapshot.key.namespace)
+        entry.url = snapshot.policy.url(
+            host_label(snapshot.key.name, share.tag), snapshot.key.namespace, host.public
+        )
     return entry

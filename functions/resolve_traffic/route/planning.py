@@ -137,7 +137,7 @@ def _url(route: Route, candidates: Sequence[Host], snapshot: Snapshot) -> str:
     policy, main = snapshot.policy, next((host for host in candidates if not host.tag), None)
     if main is None:
         return ""
-    return "http://" + (policy.public_host if main.public else policy.local_host)(*snapshot.key[1:])
+    return policy.url(route.name, route.metadata.namespace, main.public)
 
 
 def _decision(old: RouteStamp, stamp: RouteStamp, wish: _Wish, hold: Finding | None) -> Decision:
