@@ -22,7 +22,8 @@ def dev(
 ) -> None:
     """Run a local cluster and the pipeline until interrupted.
 
-    etcd, kube-apiserver, kube-controller-manager and nats-server are real. Pods are simulated: no container runs.
+    etcd, kube-apiserver, kube-controller-manager and nats-server are real.
+    Pods are simulated: no container runs.
     """
     from infra.local.dev import develop
 

@@ -60,6 +60,8 @@ def api_server(port: int, etcd_url: str, credentials: Credentials) -> list[str]:
         "--feature-gates=WatchList=false",
         # No container runs, so no pod needs a token, nor an account to wait for.
         "--disable-admission-plugins=ServiceAccount",
+        # Some distributions turn this on, and turnout's roles must be enough there too.
+        "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
     ]
 
 
