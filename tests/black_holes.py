@@ -62,6 +62,12 @@ class BlackHoles:
         objects.pop(name, None) if deleted else objects.update({name: new})
         if kind in ("pods", "revisions") and old and _ready(old) and (deleted or not _ready(new)):
             self._lost_pods[kind, namespace].append((now, old))
+        if kind in ("pods", "replica_sets", "deployments"):
+            # turnout has no excuse for not knowing about pods that it took away itself.
+            lost = self._lost_pods["pods", namespace]
+            lost[:] = [
+                (when, pod) for when, pod in lost if now - when <= self._lag and not self._dismissed(pod)
+            ]
         if kind == "pods" and _ready(new) and not (old and _ready(old)):
             self._ready_since[new["metadata"]["uid"]] = now
         if deleted or not by_turnout:
@@ -89,6 +95,17 @@ class BlackHoles:
                     return {**(selector or {}), **found.get("labels", {})}
         return None
 
+    def _dismissed(self, pod):
+        namespace, labels = pod["metadata"]["namespace"], pod["metadata"].get("labels", {})
+        makers = [
+            workload["spec"].get("replicas", 1)
+            for kind in ("replica_sets", "deployments")
+            for workload in self._objects[kind, namespace].values()
+            if kind == "deployments" or HASH in labels
+            if _selects(workload["spec"]["template"].get("metadata", {}).get("labels"), labels)
+        ]
+        return bool(makers) and not any(makers)
+
     def _lately_ready(self, kind, namespace, lag):
         lost = [obj for when, obj in self._lost_pods[kind, namespace] if lag and self._now - when <= lag]
         return [*filter(_ready, self._objects[kind, namespace].values()), *lost]
@@ -103,7 +120,8 @@ class BlackHoles:
             return any(
                 r["metadata"]["name"] == host for r in self._lately_ready("revisions", namespace, self._lag)
             )
-        return bool(self._pods(namespace, self._selector(namespace, host, subset), self._lag))
+        pods = self._pods(namespace, self._selector(namespace, host, subset), self._lag)
+        return any(not self._dismissed(pod) for pod in pods)
 
     def _weights(self, namespace):
         found = defaultdict(float)
