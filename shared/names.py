@@ -1,6 +1,7 @@
 """Names of children and hosts. Stored objects are found by these, so they may never change."""
 
 import hashlib
+import itertools
 import re
 
 _DNS_LABEL = re.compile(r"[a-z]([-a-z0-9]{0,61}[a-z0-9])?")
@@ -46,4 +47,6 @@ def container_names(containers: list[dict[str, str]]) -> list[str]:
     """The names of a Revision's containers, with Knative's defaults for those that have none."""
     if len(containers) == 1:
         return [containers[0].get("name") or "user-container"]
-    return [container.get("name") or f"user-container-{index}" for index, container in enumerate(containers)]
+    taken = {container.get("name") for container in containers}
+    free = (name for number in itertools.count() if (name := f"user-container-{number}") not in taken)
+    return [container.get("name") or next(free) for container in containers]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import msgspec
 from msgspec.structs import replace
 
 from shared.authority import permitted
@@ -40,7 +41,7 @@ async def carry_out(
         except ApiError as error:
             if write.verb == "evict" and error.status == 429:
                 continue  # A disruption budget says "not yet", and the plan looks again.
-            _note_refusal(journal, write, error)
+            _note_refusal(journal, write, error, snapshot)
             return False
         if not version:
             journal.outdated.append(Version(write.key, write.version))
@@ -49,12 +50,14 @@ async def carry_out(
     return True
 
 
-def _note_refusal(journal: Journal, write: Write, error: ApiError) -> None:
+def _note_refusal(journal: Journal, write: Write, error: ApiError, snapshot: Snapshot) -> None:
     if error.status == 409 or (error.status == 404 and write.verb != "create"):
         journal.setback = "conflict"
         journal.outdated.append(Version(write.key, write.version))
     elif not journal.setback:
         journal.setback = "unavailable" if error.passing else "failed"
         action = {"status": "write the status of", "replace": "update", "patch": "update"}.get(write.verb)
+        # A policy that refuses a patch may quote the stored object too.
+        said = scrubbed(str(error), msgspec.to_builtins([write.body, snapshot]))
         what = f'{KINDS[write.key.kind].name} "{write.key.name}"'
-        journal.error = clip(f"could not {action or write.verb} {what}: {scrubbed(str(error), write.body)}")
+        journal.error = clip(f"could not {action or write.verb} {what}: {said}")

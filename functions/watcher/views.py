@@ -1,5 +1,6 @@
 """What the cache keeps of each kind: only what decisions need, and the terms to find it by."""
 
+import hashlib
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -71,12 +72,17 @@ def _route(route: knative.Route) -> View:
     return View(route, terms=[*found, *(terms.follows(namespace, name) for name in followed if name)])
 
 
+def _exact_digest(template: Json) -> str:
+    """No server fills in a Knative template, and there even an empty `httpGet` means something."""
+    return hashlib.sha256(msgspec.json.encode(without_nulls(template), order="sorted")).hexdigest()[:20]
+
+
 def _knative_service(service: knative.KnativeService) -> View:
-    return View(replace(service, digest=templates.digest(service.spec.template)))
+    return View(replace(service, digest=_exact_digest(service.spec.template)))
 
 
 def _configuration(configuration: knative.Configuration) -> View:
-    whole = replace(configuration, digest=templates.digest(configuration.spec.template))
+    whole = replace(configuration, digest=_exact_digest(configuration.spec.template))
     return View(whole, replace(whole, spec=knative.ConfigurationSpec()))
 
 

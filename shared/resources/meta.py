@@ -1,6 +1,6 @@
 """What every object has: metadata, owners and conditions."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field
 
@@ -60,7 +60,7 @@ class Condition(Fields):
 
 
 class Conditioned(Fields):
-    conditions: list[Condition] = []
+    conditions: list[Annotated[Condition, schema(required=["type", "status"])]] = []
 
     def condition(self, type: str) -> Condition:
         """The condition of that type. One that is not reported is Unknown."""
