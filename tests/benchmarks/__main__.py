@@ -116,6 +116,8 @@ def main():
     asked = _parse()
     # Unwind as for Ctrl-C, so that no controller is left running.
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    # An installed turnout has its bytecode, so compiling is no part of a start that is timed.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     machine = {"cores": os.cpu_count(), "python": platform.python_version(), "load": os.getloadavg()[0]}
     saved = {"machine": machine, "upstream CRDs": bool(os.environ.get("TURNOUT_TEST_CRDS")), "scenarios": {}}
     directory, failed = Path(tempfile.mkdtemp(prefix="turnout-benchmarks-")), []
