@@ -115,6 +115,9 @@ spec:
                     lastUpdateTime:
                       type: string
                   x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - type
+                  - status
               observedGeneration:
                 type: integer
               annotations:
@@ -285,6 +288,9 @@ spec:
                     lastUpdateTime:
                       type: string
                   x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - type
+                  - status
               observedGeneration:
                 type: integer
               annotations:
@@ -411,6 +417,9 @@ spec:
                     lastUpdateTime:
                       type: string
                   x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - type
+                  - status
               observedGeneration:
                 type: integer
               annotations:
@@ -508,6 +517,9 @@ spec:
                     lastUpdateTime:
                       type: string
                   x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - type
+                  - status
               observedGeneration:
                 type: integer
               annotations:
@@ -986,6 +998,9 @@ spec:
                     lastUpdateTime:
                       type: string
                   x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - type
+                  - status
               observedGeneration:
                 type: string
               workloadObservedGeneration:
