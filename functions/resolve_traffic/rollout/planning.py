@@ -133,7 +133,8 @@ def _sizes(now: Situation, steering: Steering, restarting: Restart, acting: bool
     for name, size in sized.sizes.items():
         if now.rollout.hands_off:
             sized.sizes[name] = max(size, present[name])
-        elif size == 1 and name in restarting.stale:
+        # With no router, a second pod for one that is on its way out would take the room of its successor.
+        elif size == 1 and name in restarting.stale and (now.wiring.routed or now.targets.get(name)):
             sized.sizes[name] = 2
     return sized
 

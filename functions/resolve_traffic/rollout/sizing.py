@@ -85,21 +85,24 @@ def _floor(name: str, now: Situation) -> int:
 def _needed_by(side: Side, name: str, now: Situation) -> int:
     pointer, needed = now.wiring.pointers[side], now.pods_for(now.wiring.weight(side))
     in_use = needed or pointer.shared or (side == "canary" and any(now.wiring.managed))
+    least = 1 if in_use else 0
     if name not in now.targets:
         if "" in pointer.hashes and side == "canary" and not in_use:
             return 0
-        return max(needed, bool(in_use)) if now.rollout.canary.dynamic_stable_scale else now.replicas
+        return max(needed, least) if now.rollout.canary.dynamic_stable_scale else now.replicas
     if name != now.stable and "" in pointer.hashes:
         return 0
-    if (
-        name != now.stable
-        and now.stage
-        and now.stage.scale
-        and not now.wiring.gains("stable", now.stage.weight)
-    ):
-        # The user has sized the canary apart from its weight.
-        needed = 0
-    return max(needed, bool(in_use))
+    if name != now.stable and _sized_apart(now):
+        return least
+    return max(needed, least)
+
+
+def _sized_apart(now: Situation) -> bool:
+    """Whether the canary has the size that the user set for its weight, and has no share to give back."""
+    stage = now.stage
+    if stage is None or stage.scale is None or not now.targets[now.canary]:
+        return False
+    return not now.wiring.gains("stable", stage.weight)
 
 
 def _kept_for_services(name: str, now: Situation, steering: Steering) -> int:

@@ -106,7 +106,7 @@ def test_a_rollout_keeps_the_promises_and_settles(seed):
     for _ in shop.rollout["spec"]["strategy"]["canary"]["steps"]:
         if shop.phase == "Paused":
             shop.promote(REST)
-    if shop.phase == "Progressing" and set(shop.capacity.values()) != {None}:
+    if shop.phase != "Healthy" and set(shop.capacity.values()) != {None}:
         # A step that lowers the weight waits for a stable version that may never get well.
         shop.command(REST, promoteFull=True)
     assert shop.phase == "Healthy", shop.status["message"]

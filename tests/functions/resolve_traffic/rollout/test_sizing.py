@@ -3,6 +3,7 @@
 import pytest
 
 from shared import kinds
+from shared.times import timestamp
 from tests import manifests
 from tests.functions.resolve_traffic.rollout.shop import DRAIN, MOVE, ROLLOUT, Shop, key
 from tests.rollouts import (
@@ -11,6 +12,7 @@ from tests.rollouts import (
     canary_patch,
     deployment,
     image_patch,
+    of_kind,
     version,
     weight,
     with_workload_ref,
@@ -175,3 +177,26 @@ def test_the_drain_delay_runs_on_across_a_restart():
     assert (shop.weights, shop.sizes) == ((0, 100), {"v1": 1, "v2": 4})
     shop.settle(DRAIN + 0.2)
     assert shop.sizes == {"v2": 4}
+
+
+def test_a_canary_scaled_to_nothing_keeps_the_pods_for_what_stable_cannot_take():
+    shop = Shop.updating(steps=[weight(75), PAUSE, scale(replicas=0), PAUSE])
+    shop.limit("v1", 1)
+    shop.promote()
+    assert (shop.weights, shop.sizes) == ((25, 75), {"v1": 4, "v2": 3})
+
+
+def test_a_shared_side_with_no_weight_keeps_one_pod():
+    objects = manifests.rollout(steps=[weight(100), PAUSE], dynamicStableScale=True)
+    admin = {"name": "admin", "route": [{"destination": {"host": "shop", "subset": "stable"}}]}
+    of_kind(objects, "VirtualService")["spec"]["http"].insert(0, admin)
+    shop = Shop.updating(objects)
+    assert (shop.weights, shop.sizes) == ((0, 100), {"v1": 1, "v2": 4})
+
+
+def test_a_restart_of_a_sick_stable_version_does_not_block_its_replacement():
+    shop = Shop.updating(split=None, replicas=3, maxSurge=0)
+    shop.limit("v1", 1)
+    shop.edit({"spec": {"restartAt": timestamp(shop.now)}})
+    shop.command(60, promoteFull=True)
+    assert (shop.phase, shop.sizes) == ("Healthy", {"v2": 3})
