@@ -1,11 +1,11 @@
 """A split as weight bars."""
 
+import itertools
 from collections.abc import Mapping
 
-from rich.table import Table
 from rich.text import Text
 
-from infra.cli.terminal import text
+from infra.cli.terminal import table, text
 
 WIDTH = 20
 _COLOURS = ("green", "yellow", "cyan", "magenta", "blue")
@@ -18,14 +18,9 @@ def bar(percent: int, colour: str = _COLOURS[0]) -> Text:
     return Text.assemble(("█" * filled, colour), ("░" * (WIDTH - filled), "bright_black"))
 
 
-def bars(split: Mapping[str, int], notes: Mapping[str, str] | None = None) -> Table:
-    """One row for each name: the name, its bar, its percent and its note, if it has one."""
-    rows = Table.grid(padding=(0, 2))
-    rows.add_column(overflow="fold")
-    rows.add_column(no_wrap=True)
-    rows.add_column(no_wrap=True, justify="right")
-    rows.add_column(overflow="fold")
-    for index, (name, percent) in enumerate(split.items()):
-        colour, note = _COLOURS[index % len(_COLOURS)], (notes or {}).get(name, "")
-        rows.add_row(text(name), bar(percent, colour), text(f"{percent}%"), text(note, "dim"))
-    return rows
+def bars(split: Mapping[str, int], notes: Mapping[str, str] | None = None) -> Text:
+    """One line for each name: the name, its bar, its percent and its note, if it has one."""
+    return table(
+        (name, bar(percent, colour), f"{percent:3}%", text((notes or {}).get(name, ""), "dim"))
+        for (name, percent), colour in zip(split.items(), itertools.cycle(_COLOURS))
+    )

@@ -28,7 +28,7 @@ async def of_revision(reader: Reader, name: str) -> list[str]:
     ready, status = revision.ready, revision.status
     if ready.status == "True" and (status.actual_replicas or 0) >= (status.desired_replicas or 0):
         return []
-    pods = await _pod_errors(reader, f"{REVISION_UID_LABEL}={revision.metadata.uid}")
+    pods = await _pod_errors(reader, f"{REVISION_UID_LABEL}={revision.metadata.uid}", revision)
     if ready.status == "True":
         state = f"has {status.actual_replicas or 0} of {status.desired_replicas} pods ready"
     else:
@@ -61,16 +61,19 @@ async def of_rollout(reader: Reader, rollout: Rollout, replica_sets: Iterable[Wo
     return lines
 
 
-async def _pod_errors(reader: Reader, selector: str, owner: Workload | None = None) -> list[str]:
-    """One line for each distinct error. Pods are read whole, for the `env` values to keep out of it."""
+async def _pod_errors(reader: Reader, selector: str, owner: Workload | Revision) -> list[str]:
+    """One line for each distinct error, with no `env` value of the user's in it."""
     first: dict[str, str] = {}
     counts = Counter[str]()
     try:
         async for page in reader.cluster.pages(kinds.POD, reader.namespace, labelSelector=selector):
             for item in page.items or ():
                 pod = msgspec.json.decode(item, type=Pod)
-                if pod.live and not pod.ready and (owner is None or pod.controlled_by(owner)):
-                    error = _pod_error(pod, msgspec.json.decode(item))
+                if pod.live and not pod.ready and (isinstance(owner, Revision) or pod.controlled_by(owner)):
+                    # A Revision's pods also have turnout's variables, whose values are mere names.
+                    error = _pod_error(
+                        pod, owner.spec if isinstance(owner, Revision) else msgspec.json.decode(item)
+                    )
                     first.setdefault(error, pod.name)
                     counts[error] += 1
     except ApiError as error:
@@ -83,9 +86,9 @@ async def _pod_errors(reader: Reader, selector: str, owner: Workload | None = No
     ]
 
 
-def _pod_error(pod: Pod, whole: Json) -> str:
+def _pod_error(pod: Pod, source: Json) -> str:
     if failure := failure_of(pod):
-        return clip(f"{failure.reason}: {scrubbed(failure.message, whole)}".strip())
+        return clip(f"{failure.reason}: {scrubbed(failure.message, source)}".strip())
     if pod.status.phase == "Running":
         return "running, but its readiness probe has not passed"
     return "still starting"

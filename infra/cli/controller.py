@@ -7,6 +7,7 @@ import msgspec
 from functions.watcher.election import lease_name
 from functions.watcher.gather import API_OF
 from functions.watcher.scheduler import Scheduler
+from functions.watcher.views import Entry
 from infra.cli.reader import Reader
 from infra.cli.wording import duration
 from shared import kinds
@@ -45,17 +46,17 @@ async def not_served(reader: Reader, key: Key, policy: Policy) -> str | None:
     """Why not, or "" if it is served. None if the user may not read the Leases that would tell."""
     if API_OF[key.kind] not in policy.kinds:
         return f"turnout runs with --kinds {','.join(policy.kinds)}, which leaves out this kind."
-    try:
-        leases = await reader.entries(kinds.LEASE, "", fieldSelector=_NOT_NODES)
-    except ApiError as error:
-        if error.status != 403:
-            raise
-        return None
+    name = lease_name(policy.instance_id)
+    if (leases := await _leases(reader, "")) is None:
+        # A turnout that is confined to this namespace keeps its Lease here.
+        leases = await _leases(reader, reader.namespace) or {}
+        if not any(lease.name == name for lease in leases):
+            return None
     scheduler = Scheduler(policy, 1, "explain")
     scheduler.listed(kinds.LEASE, leases if kinds.LEASE in scheduler.kinds else {}, 0, time.time())
     if reason := scheduler.left_alone().get(KINDS[key.kind]):
         return reason
-    own = [lease for lease in leases if lease.name == lease_name(policy.instance_id)]
+    own = [lease for lease in leases if lease.name == name]
     lapses = [await _lapse(reader, lease) for lease in own]
     if "" in lapses:
         return ""
@@ -64,8 +65,17 @@ async def not_served(reader: Reader, key: Key, policy: Policy) -> str | None:
             f'It has the label {INSTANCE_LABEL}="{policy.instance_id}", '
             "and no turnout with that --instance-id is running."
         )
-    evidence = lapses[0] if lapses else f"there is no Lease named {lease_name(policy.instance_id)}"
+    evidence = lapses[0] if lapses else f"there is no Lease named {name}"
     return f"No watcher leads: {evidence}."
+
+
+async def _leases(reader: Reader, namespace: str) -> dict[Key, Entry] | None:
+    try:
+        return await reader.entries(kinds.LEASE, namespace, fieldSelector=_NOT_NODES)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return None
 
 
 async def _lapse(reader: Reader, key: Key) -> str:

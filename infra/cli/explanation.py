@@ -103,7 +103,8 @@ async def _blockers(reader: Reader, resource: Resource, decision: Decision) -> l
         names = list(await _revisions(reader, resource, decision))[:_MOST_REVISIONS]
         found = await asyncio.gather(*(causes.of_revision(reader, name) for name in names))
         below = [line for lines in found for line in lines]
-    lines = [*filter(None, [decision.held]), *below]
+    is_news = decision.held and not any(decision.held.rstrip(".") in line for line in below)
+    lines = [f"Held: {decision.held}", *below] if is_news else list(below)
     # A refused write or a missing Gateway is in no decision, only in status.
     for condition in resource.status.conditions if verdicts.observed(resource) else ():
         bad = condition.type in ("WriteFailed", "TrafficDropped") or (

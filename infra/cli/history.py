@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
-from rich.table import Table
 from rich.text import Text
 
 from infra.cli import wording
 from infra.cli.terminal import say, show, table, text
 from shared.bus import Bus, BusError
 from shared.errors import SetupError
-from shared.kinds import Key
+from shared.kinds import KNATIVE_SERVICE, Key
 from shared.message import Record
 from shared.settings import Nats, Policy
 
@@ -66,7 +65,15 @@ def print_recent(history: History, most: int) -> None:
         say(f"History is missing: {history.missing}", "yellow", 2)
     elif not history.reconciles:
         say("None is on record. NATS keeps them in memory, and only those that a change set off.", "dim", 2)
-    for record, key, _ in history.reconciles[:most]:
+    # A Service mostly just copies its children's status, which would crowd out its Route's decisions.
+    telling = [
+        each
+        for each in history.reconciles
+        if each.key.kind != KNATIVE_SERVICE.id
+        or each.record.done.decision.held
+        or each.record.done.journal.error
+    ]
+    for record, key, _ in (telling or history.reconciles)[:most]:
         done, age = record.done, wording.duration(max(time.time() - record.finished, 1))
         say()
         outcome = text(done.outcome, _STYLES.get(done.outcome, "red"))
@@ -81,7 +88,7 @@ def print_recent(history: History, most: int) -> None:
         show(waterfall(record), 4)
 
 
-def waterfall(record: Record) -> Table:
+def waterfall(record: Record) -> Text:
     """A row for each part: its wait in the queue, and then its work."""
     hops = [("watcher", record.issued, record.issued)]
     hops += [(hop.function, hop.started, hop.ended) for hop in record.done.journal.hops]

@@ -7,7 +7,7 @@ import sys
 from rich.console import Console
 from rich.text import Text
 
-WIDTH = 110
+WIDTH = 128
 
 
 def svg(output: str, title: str) -> str:

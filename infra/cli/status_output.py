@@ -43,16 +43,18 @@ def progress(row: Row) -> str:
 
 
 def listing(rows: Sequence[Row], with_namespace: bool) -> None:
-    """Padded by hand, since laying out a table of thousands of rows would take seconds."""
-    lines = [("NAMESPACE", "NAME", "STATE", "TRAFFIC", "MESSAGE")]
-    for key, resource, verdict in rows:
-        message = "; ".join(filter(None, (_position(resource), verdict.message)))
-        lines.append((key.namespace, spelled(key), verdict.word, _traffic(resource) or "-", message))
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    styles = ["dim", *("" if row.verdict.state == "ready" else STYLES[row.verdict.state] for row in rows)]
-    for line, style in zip(lines, styles, strict=True):
-        cells = [cell.ljust(width) for cell, width in zip(line, widths, strict=True)]
-        say("  ".join(cells if with_namespace else cells[1:]).rstrip(), style)
+    first = 0 if with_namespace else 1
+    lines = [
+        (
+            key.namespace,
+            spelled(key),
+            text(verdict.word, STYLES[verdict.state]),
+            _traffic(resource) or "-",
+            "; ".join(filter(None, (_position(resource), verdict.message))),
+        )[first:]
+        for key, resource, verdict in rows
+    ]
+    show(table(lines, ("NAMESPACE", "NAME", "STATE", "TRAFFIC", "MESSAGE")[first:]))
 
 
 def heading(row: Row) -> None:

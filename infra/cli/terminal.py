@@ -3,14 +3,10 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from rich.console import Console, RenderableType
-from rich.table import Table
+from rich.console import Console
 from rich.text import Text
 
 from infra.cli.errors import printable
-
-# Piped output is for grep, so it is not wrapped.
-_PIPE_WIDTH = 4000
 
 
 def text(value: object, style: str = "") -> Text:
@@ -19,32 +15,34 @@ def text(value: object, style: str = "") -> Text:
 
 @cache
 def _console() -> Console:
-    console = Console()
-    return console if console.is_terminal else Console(width=_PIPE_WIDTH)
+    return Console()
 
 
 def say(line: object = "", style: str = "", indent: int = 0) -> None:
+    show(text(line, style), indent)
+
+
+def show(block: Text, indent: int = 0) -> None:
+    """Lines are left for the terminal to wrap, as kubectl's are, so they can be copied and searched whole."""
     if _console().is_terminal:
-        show(text(line, style), indent)
+        lines = (Text(" " * indent) + line for line in block.split(allow_blank=True))
+        _console().print(Text("\n").join(lines), soft_wrap=True)
     else:
-        print(" " * indent + printable(line))
+        print("\n".join((" " * indent + line).rstrip() for line in block.plain.split("\n")))
 
 
-def show(renderable: RenderableType, indent: int = 0) -> None:
-    console = _console()
-    with console.capture() as captured:
-        console.print(renderable, width=max(console.width - indent, 1))
-    for line in captured.get().splitlines() or [""]:
-        print((" " * indent + line).rstrip())
-
-
-def table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> Table:
-    """Columns with no rules, as kubectl prints them. Only a cell that is already `Text` has a style."""
-    grid = Table(box=None, show_header=bool(header), pad_edge=False, header_style="dim")
-    for title in header:
-        grid.add_column(title)
-    for row in rows:
-        grid.add_row(*(cell if isinstance(cell, Text | Table) else text(cell) for cell in row))
-    for column in grid.columns:
-        column.overflow = "fold"
-    return grid
+def table(rows: Iterable[Sequence[object]], header: Sequence[str] = ()) -> Text:
+    """Columns with no rules. rich's own tables take too long for a thousand resources."""
+    lines = [[cell if isinstance(cell, Text) else text(cell) for cell in row] for row in rows]
+    if header:
+        lines.insert(0, [text(title, "dim") for title in header])
+    widths = [max(cell.cell_len for cell in column) for column in zip(*lines, strict=True)]
+    block = Text()
+    for number, cells in enumerate(lines):
+        gap = "\n" if number else ""
+        for cell, width in zip(cells, widths, strict=True):
+            if cell:
+                block.append(gap).append(cell)
+                gap = ""
+            gap += " " * (width + 2 - cell.cell_len)
+    return block

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 
 import msgspec
-from rich.table import Table
+from rich.text import Text
 
 from infra.cli.terminal import table
 from shared.plans.base import Decision
@@ -43,7 +43,7 @@ def step(fields: Json) -> str:
     return " ".join(words)
 
 
-def conditions(reported: Sequence[Condition]) -> Table:
+def conditions(reported: Sequence[Condition]) -> Text:
     rows = [
         (c.type, f"{c.status} ({c.severity})" if c.severity else c.status, c.reason, c.message)
         for c in reported

@@ -81,6 +81,8 @@ def manifests(source: Source) -> list[Manifest]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = " ".join(filter(None, (error.problem, error.context)))
+        if "cannot start any token" in cause:
+            cause += "; YAML takes no tab for indentation, and no unquoted ` or @"
         raise Unreadable(f"{source.name}: line {line}: {cause}") from error
     except RecursionError as error:
         raise Unreadable(f"{source.name}: {_TOO_DEEP}") from error

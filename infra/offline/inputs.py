@@ -67,12 +67,11 @@ def read(sources: list[Source], namespace: str) -> Inputs:
     given = []
     for manifest in found:
         kind = kinds.kind_of(manifest.body["apiVersion"], manifest.body["kind"])
-        if kind and _matters(kind, manifest.body, referenced):
-            if not (problems := shapes.problems(kind, manifest.body)):
-                given.append(_given(manifest, namespace))
-        else:
-            problems = list(filter(None, [shapes.misspelled_kind(manifest.body)])) if kind is None else []
+        problems = list(filter(None, [shapes.misspelled_kind(manifest.body)]))
+        if problems or not (kind and _matters(kind, manifest.body, referenced)):
             inputs.skipped[manifest.body["kind"]] += 1
+        elif not (problems := shapes.problems(kind, manifest.body)):
+            given.append(_given(manifest, namespace))
         inputs.problems += [Problem(located(manifest), problem) for problem in problems]
     cut = _first_change(given)
     inputs.standing, inputs.applied = given[:cut], given[cut:]

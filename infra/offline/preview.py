@@ -75,7 +75,10 @@ def preview(inputs: Inputs, policy: Policy, now: float) -> Preview:
     problems = [
         Problem(located(latest[key].manifest), text) for key in served if (text := _invalid(world, key))
     ]
-    outcomes = {key: _outcome(world, key, before.get(key)) for key in served if not _is_owned(latest[key])}
+    uids = {given.body["metadata"].get("uid") for given in inputs.standing}
+    outcomes = {
+        key: _outcome(world, key, before.get(key)) for key in served if not _is_owned(latest[key], uids)
+    }
     writes = world.noted(start)
     _add_updates(world, {k: v for k, v in outcomes.items() if k.kind == kinds.ROLLOUT.id})
     assumptions += _left_out(inputs, [key for key in latest if key not in world.last])
@@ -167,9 +170,9 @@ def _lacks_replica_sets(given: Given, objects: dict[Key, Json]) -> bool:
     return bool(stable) and replica_set not in objects
 
 
-def _is_owned(given: Given) -> bool:
-    owners = given.body["metadata"].get("ownerReferences", [])
-    return given.key.kind in _VERSIONS and any(owner.get("controller") for owner in owners)
+def _is_owned(given: Given, uids: set[str | None]) -> bool:
+    """Whether its owner is in the input, and speaks for it."""
+    return any(owner.get("uid", "") in uids for owner in given.body["metadata"].get("ownerReferences", []))
 
 
 def _some(keys: list[Key]) -> str:

@@ -67,14 +67,22 @@ class _Template(Fields):
 
 
 def misspelled_kind(body: Json) -> str:
-    """For an object of no kind that turnout knows: whether one was meant."""
-    group = body["apiVersion"].partition("/")[0]
+    """Without this, a slip in `apiVersion` or `kind` would pass for a kind that is none of turnout's."""
+    version, name = body["apiVersion"], body["kind"]
+    group = version.rpartition("/")[0]
+    if not group and version != "v1":
+        return f'apiVersion: "{version}" is not of the form GROUP/VERSION'
+    if kinds.kind_of(version, name):
+        return ""
     for kind in kinds.RECONCILED:
-        if group == kind.group and difflib.get_close_matches(body["kind"].title(), [kind.name], cutoff=0.8):
-            return f'kind: there is no "{body["kind"]}"; did you mean {kind.name}?'
-        if body["kind"] == kind.name and difflib.get_close_matches(group, [kind.group], cutoff=0.9):
-            return f'apiVersion: there is no "{body["apiVersion"]}"; did you mean {kind.api_version}?'
-    return ""
+        if name == kind.name and difflib.get_close_matches(group, [kind.group], cutoff=0.9):
+            return f'apiVersion: there is no "{version}"; did you mean {kind.api_version}?'
+    # Other groups have many kinds that turnout does not know, some with much the same names.
+    closeness = 0.8 if group in {kind.group for kind in kinds.RECONCILED} else 1
+    known = {kind.name.lower(): kind.name for kind in kinds.KINDS.values() if kind.group == group}
+    if near := difflib.get_close_matches(name[:64].lower(), known, 1, closeness):
+        return f'kind: there is no "{name}"; did you mean {known[near[0]]}?'
+    return "" if name.isascii() and name.isalnum() else f'kind: there is no "{name}"'
 
 
 def problems(kind: Kind, body: Json) -> list[str]:

@@ -1,10 +1,14 @@
 """`status`, `explain` and the steering commands, run as a user runs them."""
 
 import asyncio
+import contextlib
 import json
 
 import pytest
 
+from infra.cli import orders
+from infra.cli.errors import Refused
+from infra.cli.reader import Reader
 from infra.local.process import free_port
 from shared import kinds
 from shared.resources.argo import INSTANCE_LABEL
@@ -14,12 +18,14 @@ from tests.waiting import until
 KSVC, ROLLOUT = kinds.KNATIVE_SERVICE, kinds.ROLLOUT
 STEPS = ({"setWeight": 25}, {"pause": {}}, {"setWeight": 50}, {"pause": {}})
 ROLES = {"canaryMetadata": {"labels": {"role": "canary"}}, "stableMetadata": {"labels": {"role": "stable"}}}
+PAUSED = {"stableRS": "a", "currentPodHash": "b", "currentStepIndex": 1, "controllerPause": True}
+PAUSED |= {"pauseConditions": [{"reason": "CanaryPauseStep", "startTime": "2024-01-01T00:00:00Z"}]}
 
 
 @pytest.fixture
 def cli(turnout, kube):
     async def run(line, *more, code=0):
-        ended, printed = await turnout.cli(*line.split(), "-n", kube.namespace, *map(str, more))
+        ended, printed = await turnout.cli(*line.split(), *map(str, more), "-n", kube.namespace)
         assert (ended, "Traceback" in printed, "\x1b" in printed) == (code, False, False), printed
         return printed
 
@@ -156,20 +162,34 @@ async def test_a_rollout_that_nobody_serves(kube, cli):
     await set_image(kube, "shop:v2")
     assert "has not seen its latest spec" in await cli("status ro/shop -w --timeout 500ms", code=3)
 
-    pause = {"reason": "CanaryPauseStep", "startTime": "2024-01-01T00:00:00Z"}
-    paused = {
-        "observedGeneration": "2",
-        "currentPodHash": "b",
-        "currentStepIndex": 1,
-        "controllerPause": True,
-    }
-    paused |= {"pauseConditions": [pause], "phase": "Paused", "message": "\x1b[2J[/bold]"}
+    paused = PAUSED | {"observedGeneration": "2", "phase": "Paused", "message": "\x1b[2J[/bold]"}
     await kube.patch(ROLLOUT, "shop", {"status": paused}, "status")
     assert r"\x1b[2J[/bold]" in await cli("status ro")
     await cli("promote shop")
     assert "promoted already" in await cli("promote shop")
     status = (await kube.get(ROLLOUT, "shop"))["status"]
     assert (status["currentStepIndex"], status.get("pauseConditions")) == (1, None)
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "index"), [({"readyReplicas": 1}, 1), ({"currentStepIndex": 3}, 3)], ids=["pods", "step"]
+)
+async def test_a_promotion_is_only_for_the_pause_that_it_saw(kube, meanwhile, index):
+    patch = {"metadata": {"labels": {INSTANCE_LABEL: "blue"}}, "status": PAUSED | {"observedGeneration": "1"}}
+    await kube.create(m.edited(m.rollout(steps=STEPS, split=None)[-1], patch))
+
+    class Overtaken(Reader):
+        async def need(self, key):
+            found = await super().need(key)
+            await kube.patch(ROLLOUT, "shop", {"status": meanwhile}, "status")
+            return found
+
+    with pytest.raises(Refused, match="moved on") if index == 3 else contextlib.nullcontext():
+        await orders.promote(
+            Overtaken(kube.cluster, kube.namespace), kinds.Key(ROLLOUT.id, kube.namespace, "shop"), False
+        )
+    status = (await kube.get(ROLLOUT, "shop"))["status"]
+    assert (status["currentStepIndex"], "pauseConditions" in status) == (index, index == 3)
 
 
 async def test_explain_says_when_upstream_has_it_or_nobody_leads(turnout, kube, cli):

@@ -101,6 +101,12 @@ REFUSED = {
     "no name": (service({"metadata": {"name": None}}), "metadata.name: is required"),
     "no kind": (service({"kind": None}), "document 1 (line 1): kind: is required"),
     "a misspelled kind": (service({"kind": "Servce"}), "did you mean Service?"),
+    "a related kind in capitals": ([m.service("a") | {"kind": "SERVICE"}], "did you mean Service?"),
+    "a group with no version": (service({"apiVersion": "serving.knative.dev"}), "GROUP/VERSION"),
+    "a misspelled group": (
+        service({"apiVersion": "serving.knatve.dev/v1"}),
+        "did you mean serving.knative.dev/v1?",
+    ),
     "a misspelled field": (
         service({"spec": {"trafic": []}}),
         "spec.trafic: unknown field; did you mean traffic?",
