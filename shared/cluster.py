@@ -23,6 +23,8 @@ from shared.kinds import Kind
 
 MERGE_PATCH = "application/merge-patch+json"
 PAGE_SIZE = 500
+# Many calls are refused at once when a token expires, and one reload serves them all.
+RENEWAL_PAUSE = 1
 WATCH_SECONDS = 300
 # An object may take 3 MiB to send, and six times that to read back, where `<` is written `\u003c`.
 LONGEST_EVENT = 64 * 1024 * 1024
@@ -160,7 +162,7 @@ class Cluster:
         except msgspec.DecodeError:
             message = f"{response.status} {response.reason}"
         # Token files and exec plugins are read once, so a rotated token shows up as a 401.
-        if response.status == 401 and time.monotonic() - self._loaded_at > 1:
+        if response.status == 401 and time.monotonic() - self._loaded_at > RENEWAL_PAUSE:
             try:
                 await self._renew_credentials()
             except SetupError as error:
@@ -217,8 +219,8 @@ class Cluster:
             "labelSelector": kind.selector,
             **params,
         }
-        # Bookmarks come every minute, so a longer silence is a dead connection.
-        timeout = aiohttp.ClientTimeout(WATCH_SECONDS + 30, sock_connect=10, sock_read=90)
+        # Bookmarks are not guaranteed, so the one sign of a dead connection is a watch that outlasts its time.
+        timeout = aiohttp.ClientTimeout(int(params["timeoutSeconds"]) + 15, sock_connect=10)
         async with self._get(kind.path(namespace), params, timeout) as reply:
             opened()
             while line := await reply.content.readuntil(max_size=LONGEST_EVENT):

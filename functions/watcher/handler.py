@@ -1,6 +1,7 @@
 """The watcher process: stand by, lead a term when elected, and hand over cleanly when stopped."""
 
 import asyncio
+import os
 import socket
 import uuid
 from typing import get_args
@@ -30,11 +31,12 @@ class Watcher:
         self._settings, self._cluster, self._bus = settings, cluster, bus
         policy = settings.policy
         self._news, self._stopping = asyncio.Event(), False
+        self._identity = f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}"
         self._election = Election(
             cluster,
             settings.lease_namespace or policy.namespace or cluster.namespace,
             lease_name(policy.instance_id),
-            f"{socket.gethostname()}-{uuid.uuid4().hex[:8]}",
+            self._identity,
             policy.deadline,
             self._on_election,
         )
@@ -61,7 +63,7 @@ class Watcher:
 
     async def run(self) -> None:
         await self._bus.subscribe(DONE, self._on_done)
-        log.info("started", part=WATCHER)
+        log.info("started", part=WATCHER, identity=self._identity, pid=os.getpid())
         async with asyncio.TaskGroup() as tasks:
             electing = tasks.create_task(self._election.run())
             while not self._stopping:

@@ -15,6 +15,8 @@ from shared.errors import ApiError
 from shared.kinds import Key, Kind
 from shared.resources.meta import Object
 
+# Short, since this is how long a connection that died silently can go unnoticed.
+WATCH_SECONDS = 60
 LONGEST_PAUSE = 2.0
 # The longest `Retry-After` that is obeyed.
 LONGEST_ASKED = 10.0
@@ -58,7 +60,8 @@ class Reflector:
         self._changed()
 
     async def _watch(self) -> None:
-        events = self._cluster.watch(self._kind, self._namespace, self._version, self._mended, **self._filter)
+        params = {**self._filter, "timeoutSeconds": str(WATCH_SECONDS)}
+        events = self._cluster.watch(self._kind, self._namespace, self._version, self._mended, **params)
         async for event in events:
             if event.type == "BOOKMARK":
                 self._version = msgspec.json.decode(event.object, type=Object).metadata.resource_version
