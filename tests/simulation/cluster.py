@@ -165,6 +165,7 @@ class Simulation:
 
     async def write(self, write, message):
         self.calls += 1
+        assert self.now < message.deadline or write.key.kind == kinds.EVENT.id, "a write started too late"
         # A worker that freezes after its last look at the clock is stopped only by the version in its write.
         stalls = (write.verb == "status" or write.key.kind == kinds.VIRTUAL_SERVICE.id) and self._rarely(0.02)
         await _Pause(self.rng.uniform(0, LONGEST_CALL))

@@ -33,7 +33,7 @@ class Promises:
         self._splits, self._reported = [], 0
         self._reported_generation = 0
         simulation.store.listeners.append(self._see)
-        simulation.on_done = self._replays
+        simulation.on_done = self._done
 
     def _see(self, change):
         message, kind = self._simulation.writing, change.key.kind
@@ -78,14 +78,14 @@ class Promises:
         # A deleted Revision's share is still routed, and is the one thing that status leaves out.
         partial = "Not found" in totals
         self._find(lambda had: reported.items() <= had.items() if partial else reported == had, reported)
-        self._reported_generation = route["status"]["observedGeneration"]
+        self._reported_generation = max(self._reported_generation, route["status"]["observedGeneration"])
 
     def _see_rollout_status(self, old, new, message):
         sides = new.get("canary", {}).get("weights")
         if sides and sides != old.get("canary", {}).get("weights"):
             reported = sides["stable"]["weight"], sides["canary"]["weight"]
             self._find(lambda had: had == reported, reported)
-            self._reported_generation = message.generation
+            self._reported_generation = max(self._reported_generation, message.generation)
         if old.get("abort") and not new.get("abort") and not old.get("promoteFull"):
             moved_on = new["currentPodHash"] in (
                 new["stableRS"],
@@ -95,7 +95,10 @@ class Promises:
                 "promise 4: an abort was lost"
             )
 
-    def _replays(self, flight, done):
+    def _done(self, flight, done):
+        routes = flight.message.key.kind in (kinds.ROUTE.id, kinds.ROLLOUT.id)
+        if routes and done.outcome in ("written", "unchanged"):
+            self._reported_generation = max(self._reported_generation, flight.message.generation)
         if done.journal.written:
             recorded = msgspec.json.decode(masked(bytes(flight.message.snapshot)), type=Snapshot)
             assert plan(recorded).decision == done.decision, (
