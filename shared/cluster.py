@@ -219,7 +219,7 @@ class Cluster:
             "labelSelector": kind.selector,
             **params,
         }
-        # Bookmarks are not guaranteed, so the one sign of a dead connection is a watch that outlasts its time.
+        # Bookmarks are not guaranteed, so a dead connection shows only by outlasting its time.
         timeout = aiohttp.ClientTimeout(int(params["timeoutSeconds"]) + 15, sock_connect=10)
         async with self._get(kind.path(namespace), params, timeout) as reply:
             opened()

@@ -62,6 +62,8 @@ class Chaos:
             await self._disturb(seconds)
             await self._settle()
             self._judge()
+            # Together, since each waits a while for a collector that is down.
+            await asyncio.gather(*(part.stop() for part in self._pipeline.parts))
         return self._report
 
     async def _start(self, stack):
