@@ -71,4 +71,6 @@ def as_call(write: Write) -> Call:
             return Call("POST", kind.path(namespace, name, "eviction"), body)
         case _:
             body = {**write.body, "metadata": {**write.body.get("metadata", {}), **fence}}
-            return Call("PATCH", kind.path(namespace, name, "status" if write.verb == "status" else ""), body)
+            path = kind.path(namespace, name, "status" if write.verb == "status" else "")
+            # By default the server decodes a patch twice, to make warnings that nobody here reads.
+            return Call("PATCH", path, body, params={"fieldValidation": "Ignore"})

@@ -1,5 +1,6 @@
 """Which objects go into each kind's snapshot. Whatever is read here becomes a dependency of that resource."""
 
+import heapq
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,7 @@ from msgspec.structs import replace
 
 from functions.watcher import terms
 from functions.watcher.cache import Cache, Source, presence
-from functions.watcher.views import DECODERS
+from functions.watcher.views import DECODERS, slim_pod
 from shared import kinds
 from shared.kinds import KINDS, Key, Kind
 from shared.limits import MAX_SNAPSHOT_BYTES, MAX_TARGETS, MAX_VIRTUAL_SERVICES
@@ -19,7 +20,7 @@ from shared.resources.istio import canonical_host
 from shared.resources.meta import Object
 from shared.settings import Policy
 from shared.snapshot import slot
-from shared.stamps import RolloutStamp, RouteStamp, stamp_of
+from shared.stamps import RolloutStamp, RouteStamp, role_on, stamp_of
 from shared.templates import part
 
 API_OF = {
@@ -29,6 +30,7 @@ API_OF = {
     kinds.REVISION.id: "service",
     kinds.ROLLOUT.id: "rollout",
 }
+_SAMPLE = 10
 _ROUTING = (kinds.VIRTUAL_SERVICE, kinds.SERVICE)
 _ROUTES = (kinds.ROUTE, kinds.CONFIGURATION, kinds.REVISION, *_ROUTING)
 _WATCHED = {
@@ -125,6 +127,13 @@ class Gathering:
             self._add(key, whole)
         return keys
 
+    def take_sample(self, term: str, *sorts: str) -> None:
+        """Of a term's objects, which may be thousands, a few that have each of these other terms."""
+        self.sources.add(term)
+        for sort in sorts:
+            for key in heapq.nsmallest(_SAMPLE, self._cache.find(sort)):
+                self._add(key, whole=False)
+
     def decoded(self, key: Key) -> Any:
         return DECODERS[key.kind](self.fields[key.kind][slot(self.key.namespace, key.namespace, key.name)])
 
@@ -199,7 +208,10 @@ def _revision(into: Gathering, revision: knative.Revision) -> None:
     into.take(kinds.DEPLOYMENT, deployment_name(revision.name), whole=True)
     into.take(kinds.SERVICE, revision.name)
     into.take(kinds.AUTOSCALER, revision.name)
-    into.take_all(terms.children(kinds.REVISION_POD.id, revision.metadata.uid))
+    uid = revision.metadata.uid
+    into.take_sample(
+        terms.children(kinds.REVISION_POD.id, uid), terms.ready_pods(uid), terms.failing_pods(uid)
+    )
     used = into.any(terms.uses(namespace, revision.name))
     name = revision.metadata.labels.get(knative.CONFIGURATION_LABEL)
     if name and (configuration := into.load(kinds.CONFIGURATION, name)):
@@ -222,15 +234,15 @@ def _rollout(into: Gathering, rollout: argo.Rollout | None) -> None:
         into.take(kind, reference.name, whole=True)
     into.take_all(terms.orphans(into.key.namespace))
     replica_sets = into.take_all(terms.children(kinds.REPLICA_SET.id, rollout.metadata.uid))
+    roles = [rollout.canary.canary_metadata, rollout.canary.stable_metadata]
+    roles += [role for key in replica_sets if (role := role_on(into.decoded(key))) != argo.RoleMetadata()]
     # Pods are many and change often, so they come only when there may be something to do to them.
-    if (
-        rollout.canary.canary_metadata
-        or rollout.canary.stable_metadata
-        or rollout.spec.restart_at not in ("", rollout.status.restarted_at)
-        or any(argo.ROLE_METADATA in into.decoded(key).metadata.annotations for key in replica_sets)
-    ):
+    if any(roles) or rollout.spec.restart_at not in ("", rollout.status.restarted_at):
+        labels = {name for role in roles if role for name in role.labels}
+        annotations = {name for role in roles if role for name in role.annotations}
         for key in replica_sets:
-            into.take_all(terms.children(kinds.ROLLOUT_POD.id, into.uid(key)))
+            for pod in into.take_all(terms.children(kinds.ROLLOUT_POD.id, into.uid(key))):
+                into.fields[pod.kind][pod.name] = slim_pod(into.decoded(pod), labels, annotations)
 
 
 def _routing(into: Gathering, routing: argo.Routing) -> None:

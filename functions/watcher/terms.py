@@ -30,6 +30,14 @@ def children(kind: str, owner_uid: str) -> str:
     return f"children/{kind}/{owner_uid}"
 
 
+def ready_pods(revision_uid: str) -> str:
+    return f"ready/{revision_uid}"
+
+
+def failing_pods(revision_uid: str) -> str:
+    return f"failing/{revision_uid}"
+
+
 def orphans(namespace: str) -> str:
     """ReplicaSets that a Rollout once made, and that nothing controls now."""
     return f"orphans/{namespace}"

@@ -15,6 +15,7 @@ from shared import kinds, templates
 from shared.kinds import Key, Kind
 from shared.limits import MAX_TARGETS
 from shared.merge_patch import without_nulls
+from shared.pod_failures import failure_of
 from shared.resources import argo, core, istio, knative
 from shared.resources.meta import LAST_APPLIED, Condition, Fields, Json, Object
 from shared.stamps import CLAIM, STAMPS, RouteStamp, claim_on, role_on, stamps_on
@@ -227,13 +228,24 @@ def _pod_template(template: core.PodTemplate) -> View:
 def _revision_pod(pod: core.Pod) -> View:
     pod.status.conditions = [c for c in pod.status.conditions if c.type in ("Ready", "PodScheduled")]
     revision_uid = pod.metadata.labels.get(knative.REVISION_UID_LABEL, "")
-    return View(_keep(pod), terms=[terms.children(kinds.REVISION_POD.id, revision_uid)])
+    found = [terms.children(kinds.REVISION_POD.id, revision_uid)]
+    if pod.ready or failure_of(pod):
+        found.append((terms.ready_pods if pod.ready else terms.failing_pods)(revision_uid))
+    return View(_keep(pod), terms=found)
 
 
 def _rollout_pod(pod: core.Pod) -> View:
     ready = Condition("Ready", pod.status.condition("Ready").status)
     pod.status = core.PodStatus([ready], pod.status.phase)
     return View(_keep(pod, None, None), terms=_child_of(pod, kinds.ROLLOUT_POD, "ReplicaSet"))
+
+
+def slim_pod(pod: core.Pod, labels: Iterable[str], annotations: Iterable[str]) -> core.Pod:
+    """With only the labels and annotations of a Rollout's roles, so that thousands fit in a snapshot."""
+    slim: core.Pod = _keep(pod, labels, annotations)
+    slim.metadata.uid = ""
+    slim.metadata.owner_references = [replace(o, kind="", name="") for o in slim.metadata.owner_references]
+    return slim
 
 
 def _lease(lease: Object) -> View:

@@ -8,11 +8,13 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from infra.offline.store import key_of
+from infra.offline.world import World
 from shared import kinds
 from shared.errors import ApiError
+from shared.settings import Policy
 from tests import manifests
 from tests.manifests import condition, edited, to_configuration, to_latest, to_revision
-from tests.worlds import PUBLIC, Checked
+from tests.worlds import PUBLIC, START, Checked
 
 STRINGS = [
     "",
@@ -251,3 +253,19 @@ def test_a_large_template_with_history_is_within_the_limit_and_a_huge_one_is_ref
     cluster.patch(kinds.ROLLOUT, "shop", with_a_template_of(800, 14))
     assert "the limit is 768 KiB" in cluster.get(kinds.ROLLOUT, "shop")["status"]["message"]
     assert {kind for _, kind, _ in cluster.take_writes()} == {"Rollout", "Event"}
+
+
+def test_thousands_of_pods_fit_in_a_snapshot():
+    sidecar = {"metadata": {"annotations": {"sidecar.istio.io/status": "x" * 1000}}}
+    *named, rollout = manifests.rollout(replicas=2000, stableMetadata={"labels": {"role": "stable"}})
+    many = manifests.template(annotations={"autoscaling.knative.dev/min-scale": "2000"})
+    cluster = World(Policy(), START, most_pods=2000)
+    for obj in (
+        *named,
+        edited(rollout, {"spec": {"template": sidecar}}),
+        edited(manifests.knative_service(), {"spec": {"template": many}}),
+    ):
+        cluster.store.put(obj)
+    cluster.settle(30)
+    assert cluster.store.get(key_of(rollout))["status"]["phase"] == "Healthy"
+    assert condition(cluster.store.get(key_of(manifests.knative_service())))["status"] == "True"
