@@ -14,7 +14,17 @@ import uvloop
 
 from tests.benchmarks import figures
 from tests.benchmarks.options import Options
-from tests.benchmarks.scenarios import cli, large, parts, rollouts, routes, scale, scale_out, services
+from tests.benchmarks.scenarios import (
+    cli,
+    fairness,
+    large,
+    parts,
+    rollouts,
+    routes,
+    scale,
+    scale_out,
+    services,
+)
 
 SCENARIOS = {
     "routes": routes,
@@ -22,6 +32,7 @@ SCENARIOS = {
     "services": services,
     "scale": scale,
     "scale-out": scale_out,
+    "fairness": fairness,
     "parts": parts,
     "large": large,
     "cli": cli,
