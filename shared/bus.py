@@ -84,6 +84,8 @@ class Bus:
                 max_reconnect_attempts=-1 if self._patient else 1,
                 ping_interval=5,
                 pending_size=16 * MAX_MESSAGE_BYTES,
+                # Subjects are made here, from constants and from names that the API server has checked.
+                skip_subject_validation=True,
                 error_cb=self._on_error,
                 reconnected_cb=self._on_reconnect,
                 closed_cb=self._on_close,

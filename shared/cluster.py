@@ -89,7 +89,7 @@ class Cluster:
         self._loaded_at = time.monotonic()
         settings = Configuration()
         # aiohttp would search the environment and ~/.netrc on a thread for every request. Once is enough.
-        settings.client_session_kwargs = {"trust_env": False}
+        settings.client_session_kwargs = {"trust_env": False, "cookie_jar": aiohttp.DummyCookieJar()}
         settings.connection_pool_maxsize = 0
         path = self._kubeconfig or str(Path("~/.kube/config").expanduser())
         try:

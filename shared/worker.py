@@ -1,5 +1,6 @@
 """The loop that every function runs in: take a message, handle it, pass it on."""
 
+import logging
 import time
 import traceback
 from collections.abc import Callable
@@ -120,7 +121,8 @@ class Worker:
             await self._bus.publish(to, body, tracing.headers_for(span))
         except BusError as error:
             drop(self._function, "unsent", str(error))
-        log.debug(outcome, **self._about(message, span))
+        if log.is_enabled_for(logging.DEBUG):
+            log.debug(outcome, **self._about(message, span))
         return outcome
 
     def _about(self, message: Message, span: Span) -> dict[str, str]:

@@ -141,7 +141,12 @@ class Scheduler:
         if now >= self._resync_at:
             self._resync_if_synced(now)
         self.backlog.ring(now)
-        issued = []
+        issued: list[Flight] = []
+        # Under load, places are refilled in waves. Every part then handles several messages each time that
+        # it wakes, and NATS moves them in one write.
+        free = self._limit - len(self.flights)
+        if free < min(len(self.backlog), self._limit // 4):
+            return issued
         while self.synced and len(self.flights) < self._limit:
             # Most places stay free for fresh changes, however much there is to resync or retry.
             waiting = self.backlog.pop(background_too=self._background * 4 < self._limit)
