@@ -54,6 +54,8 @@ class RouteStamp(_Stamp, tag="Route"):
     shifts: dict[str, float] = {}
     # The Revision that served before, for `turnout undo`.
     previous: str = ""
+    # The tags whose placeholders are labelled private, so that deleting one does not open its host.
+    private: list[str] = []
 
     @property
     def owner(self) -> Key:

@@ -20,10 +20,15 @@ def writes(route: Route, plan: RoutePlan, snapshot: Snapshot) -> Iterator[Write]
     """Placeholders come first: creating one is what wins a host when two Routes want it."""
     service, stamp = virtual_service_of(route, snapshot), plan.stamp
     if plan.leave_routes:
-        yield from filter(None, [edit(service, service.spec, snapshot.key, stamp)] if service else ())
+        if service:
+            spec = service.spec if stamp.hands_off else _closed(service.spec, stamp, snapshot.policy)
+            yield from filter(None, [edit(service, spec, snapshot.key, stamp)])
         return
-    labels = [host_label(route.name, host.tag) for host in stamp.hosts]
-    yield from filter(None, (_placeholder(label, route, snapshot) for label in labels))
+    for host in stamp.hosts:
+        if write := _placeholder(
+            host_label(route.name, host.tag), host.tag in stamp.private, route, snapshot
+        ):
+            yield write
     if service and not stamp.hosts:
         yield change("delete", VIRTUAL_SERVICE, service)
     elif service:
@@ -38,12 +43,24 @@ def writes(route: Route, plan: RoutePlan, snapshot: Snapshot) -> Iterator[Write]
             yield change("delete", SERVICE, placeholder)
 
 
+def _closed(spec: Json, stamp: RouteStamp, policy: Policy) -> Json:
+    """Someone else's routes, with the private hosts taken off the public gateway."""
+    labels = (host_label(stamp.name, host.tag) for host in stamp.hosts if not host.public)
+    unwanted = {policy.public_host(label, stamp.namespace) for label in labels}
+    if not any(host.public for host in stamp.hosts):
+        unwanted.add(policy.gateway)
+    lists = (field for field in ("hosts", "gateways") if isinstance(spec.get(field), list))
+    return spec | {field: [name for name in spec[field] if str(name) not in unwanted] for field in lists}
+
+
 def _spec(stamp: RouteStamp, policy: Policy) -> Json:
     inside = ["mesh", *filter(None, [policy.local_gateway])]
     hosts = []
     for host in stamp.hosts:
         label, namespace = host_label(stamp.name, host.tag), stamp.namespace
-        hosts += [f"{label}.{namespace}", f"{label}.{namespace}.svc", policy.local_host(label, namespace)]
+        hosts += [f"{label}.{namespace}.svc", policy.local_host(label, namespace)]
+        # istiod refuses a host that ends in a number. Sidecars work this one out from the full name.
+        hosts += [] if namespace.isdigit() else [f"{label}.{namespace}"]
         hosts += [policy.public_host(label, namespace)] if host.public else []
     return {
         "hosts": sorted(set(hosts)),
@@ -92,16 +109,16 @@ def _destinations(shares: Sequence[Share], host: Host, namespace: str, policy: P
     ]
 
 
-def _placeholder(name: str, route: Route, snapshot: Snapshot) -> Write | None:
+def _placeholder(name: str, private: bool, route: Route, snapshot: Snapshot) -> Write | None:
     """A Service that gives a host a name in the cluster's DNS. It selects no pods."""
-    labels = {k: v for k, v in route.metadata.labels.items() if k != VISIBILITY_LABEL} | {
-        ROUTE_LABEL: route.name
-    }
+    labels = {**route.metadata.labels, ROUTE_LABEL: route.name}
+    labels.pop(VISIBILITY_LABEL, None)
     spec: Json = {"type": "ClusterIP", "ports": [{"name": "http", "port": HTTP1_PORT}]}
     if gateway := snapshot.policy.local_gateway:
         namespace, _, service = gateway.partition("/")
         spec |= {"type": "ExternalName", "externalName": snapshot.policy.local_host(service, namespace)}
     if (present := snapshot.services.get(name)) is None:
+        labels |= {VISIBILITY_LABEL: "cluster-local"} if private else {}
         return create(SERVICE, ROUTE, route, name, {"labels": labels}, spec=spec)
     patch: Json = {}
     if not labels.items() <= present.metadata.labels.items():

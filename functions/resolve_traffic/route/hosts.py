@@ -10,8 +10,22 @@ from shared.snapshot import Snapshot, slot
 from shared.stamps import Host
 
 
+def labelled_private(
+    tags: Iterable[str], before: Sequence[str], route: Route, snapshot: Snapshot
+) -> list[str]:
+    """The tags whose placeholders have a visibility label or, if they are gone, had one `before`."""
+
+    def is_private(tag: str) -> bool:
+        placeholder = snapshot.services.get(host_label(route.name, tag))
+        if placeholder and placeholder.controlled_by(route):
+            return bool(placeholder.metadata.labels.get(VISIBILITY_LABEL))
+        return tag in before
+
+    return sorted(filter(is_private, tags))
+
+
 def admit(
-    tags: Iterable[str], entered: Sequence[Host], route: Route, snapshot: Snapshot
+    tags: Iterable[str], entered: Sequence[Host], private: Sequence[str], route: Route, snapshot: Snapshot
 ) -> tuple[dict[str, Host], list[Finding]]:
     """The hosts that are the Route's to serve, by tag, and why any others are not.
 
@@ -21,11 +35,8 @@ def admit(
     namesake = snapshot.virtual_services.get(route.name)
     if namesake and not namesake.controlled_by(route):
         return {}, [_taken(f'There is an existing VirtualService "{route.name}" that we do not own.')]
-    policy, namespace, earlier = (
-        snapshot.policy,
-        route.metadata.namespace,
-        {host.tag: host for host in entered},
-    )
+    policy, namespace = snapshot.policy, route.metadata.namespace
+    earlier = {host.tag: host for host in entered}
     claims = _claims(route, snapshot)
     hosts, findings = {}, []
     for tag in sorted(tags):
@@ -39,17 +50,19 @@ def admit(
             if tag not in earlier:
                 continue
         was_public = tag in earlier and earlier[tag].public
-        # A misspelled label is an invalid edit, and those change nothing.
-        public = {"": True, "cluster-local": False}.get(
-            route.metadata.labels.get(VISIBILITY_LABEL, ""), was_public
-        )
-        if not policy.domain or (placeholder and placeholder.metadata.labels.get(VISIBILITY_LABEL)):
-            public = False
+        public = bool(policy.domain) and tag not in private and _asks_for_public(route, was_public)
         if public and (rival := claims.get(canonical_host(policy.public_host(label, namespace), namespace))):
             findings.append(_claimed(policy.public_host(label, namespace), rival))
             public = was_public
         hosts[tag] = Host(tag, public)
     return hosts, findings
+
+
+def _asks_for_public(route: Route, was_public: bool) -> bool:
+    if visibility := route.metadata.labels.get(VISIBILITY_LABEL):
+        # A misspelled label is an invalid edit, and those change nothing.
+        return was_public and visibility != "cluster-local"
+    return True
 
 
 def missing_gateways(hosts: Sequence[Host], snapshot: Snapshot) -> list[Finding]:

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from functions.resolve_traffic.route import gradual, holding, hosts, targets, validation
+from functions.resolve_traffic.route import gradual, holding, hosts, recovery, targets, validation
 from shared import weights
 from shared.family import living_revision, virtual_service_of
 from shared.names import is_dns_label
 from shared.plans.base import Decision
 from shared.plans.route import Finding, RoutePlan
 from shared.resources.istio import VirtualService
-from shared.resources.knative import NOT_FOUND, ON_MISSING, Route
+from shared.resources.knative import ON_MISSING, Route
 from shared.snapshot import Snapshot
 from shared.stamps import Host, RouteStamp, Share, stamp_of
 
@@ -29,22 +29,26 @@ class _Wish(NamedTuple):
 
 def plan(route: Route, snapshot: Snapshot) -> RoutePlan:
     service = virtual_service_of(route, snapshot)
-    old = stamp_of(service, snapshot.key, RouteStamp) or _stamp_from_status(route, snapshot)
+    old = stamp_of(service, snapshot.key, RouteStamp) or recovery.stamp_from_status(route, snapshot)
     wish = _wish(route, old, snapshot)
     tags = {"", *(share.tag for share in (*old.split, *wish.final))} if is_dns_label(route.name) else set()
-    admitted, refusals = hosts.admit(tags, old.hosts, route, snapshot)
+    private = hosts.labelled_private(tags, old.private, route, snapshot)
+    admitted, refusals = hosts.admit(tags, old.hosts, private, route, snapshot)
 
     hold = wish.hold or (refusals[0] if "" not in admitted else None)
     split = old.split if hold else wish.due.split
-    frozen = _HANDS_OFF if route.hands_off else _unsafe_to_restore(service, split, admitted, old, snapshot)
+    served = _serving(admitted, split, old.hosts, snapshot)
+    frozen = _HANDS_OFF if route.hands_off else _unsafe_to_restore(service, split, served, snapshot)
     if frozen:
-        if split != old.split or frozen is not _HANDS_OFF or service is None:
+        # Hands-off is a reason to be unready only while it keeps something from being written.
+        if frozen is not _HANDS_OFF or service is None or (split, served) != (old.split, old.hosts):
             hold, refusals = hold or frozen, [*refusals, frozen]
         split = old.split
-    served = old.hosts if frozen else _serving(admitted, split)
+        served = old.hosts if frozen is _HANDS_OFF else _closed(old.hosts, admitted)
 
     stamp = RouteStamp(route.metadata.namespace, route.name, route.metadata.generation, route.hands_off)
     stamp.split, stamp.hosts, stamp.previous = split, served, _previous(old, split)
+    stamp.private = private
     stamp.shifts = old.shifts if hold else wish.due.shifts
     stamp.waiting_for = sorted({share.revision for share in wish.final}) if hold else []
     findings = [*_routed_to_nothing(split, snapshot), *wish.findings, *refusals]
@@ -73,42 +77,33 @@ def _wish(route: Route, old: RouteStamp, snapshot: Snapshot) -> _Wish:
     due = gradual.stagger(final, old.split, old.shifts, validation.rollout_duration(route) or 0, snapshot)
     hold = holding.reason_to_hold(resolved, due.split, old.split, snapshot)
     findings = [target.finding for target in resolved if target.finding]
-    return _Wish(
-        final, due, findings if hold in (None, *findings) else [*findings, *filter(None, [hold])], hold
-    )
+    if hold and hold not in findings:
+        findings.append(hold)
+    return _Wish(final, due, findings, hold)
 
 
-def _stamp_from_status(route: Route, snapshot: Snapshot) -> RouteStamp:
-    """The VirtualService, or its stamp, is lost. Status holds the last split that was written."""
-    split = [
-        targets.share_of(
-            "" if entry.revision_name == NOT_FOUND else entry.revision_name,
-            entry.percent or 0,
-            entry.tag,
-            bool(entry.latest_revision),
-            snapshot,
-        )
-        for entry in route.status.traffic
-    ]
-    return RouteStamp(route.metadata.namespace, route.name, split=split)
+def _serving(
+    admitted: dict[str, Host], split: Sequence[Share], entered: Sequence[Host], snapshot: Snapshot
+) -> list[Host]:
+    """The hosts that have somewhere to go. A tag's joins those that have `entered` once it can answer."""
+    routed, known = holding.exposure(split), {"", *(host.tag for host in entered)}
+
+    def may_join(tag: str) -> bool:
+        return not entered or tag in known or not any(targets.cannot_gain(n, snapshot) for n in routed[tag])
+
+    return [host for tag, host in admitted.items() if routed.get(tag) and may_join(tag)]
 
 
-def _serving(admitted: dict[str, Host], split: Sequence[Share]) -> list[Host]:
-    routed = holding.exposure(split)
-    return [host for tag, host in admitted.items() if routed.get(tag)]
+def _closed(entered: Sequence[Host], admitted: dict[str, Host]) -> list[Host]:
+    """The same hosts, public only where they still may be."""
+    return [Host(host.tag, host.public and admitted.get(host.tag) == host) for host in entered]
 
 
 def _unsafe_to_restore(
-    service: VirtualService | None,
-    split: Sequence[Share],
-    admitted: dict[str, Host],
-    old: RouteStamp,
-    snapshot: Snapshot,
+    service: VirtualService | None, split: Sequence[Share], served: Sequence[Host], snapshot: Snapshot
 ) -> Finding | None:
     """Someone edited the routes, and putting them back would send traffic where it cannot be answered."""
-    served = _serving(admitted, split)
-    # Closing a host matters more.
-    if service is None or any(host.public and host not in served for host in old.hosts):
+    if service is None:
         return None
     wanted = holding.exposure(split)
     actual = holding.exposure_in(service, snapshot.key.name, wanted)

@@ -389,3 +389,78 @@ def test_status_always_says_what_the_virtual_service_does(seed):
         reported = traffic(cluster.get(ROUTE, "web"))
         totals = {name: sum(p for n, p in reported if n == name) for name, percent in reported if percent}
         assert (totals, sum(totals.values())) == (served(cluster), 100)
+
+
+def lose(cluster, *objects):
+    """All at once, before turnout can put any back."""
+    for kind, name in objects:
+        cluster.store.delete(Key(kind.id, "default", name))
+    cluster.settle()
+
+
+@pytest.mark.parametrize("placeholder", ["web", "admin-web"])
+@pytest.mark.parametrize("also", [[], [(VIRTUAL_SERVICE, "web")]], ids=["alone", "with the VirtualService"])
+def test_deleting_a_private_placeholder_does_not_open_its_host(placeholder, also):
+    cluster = world(route("web", to_revision("a", 100, "admin")))
+    everything = public_hosts(cluster)
+    cluster.patch(SERVICE, placeholder, {"metadata": {"labels": PRIVATE}})
+    cluster.take_writes()
+    lose(cluster, (SERVICE, placeholder), *also)
+    host = f"{placeholder}.default.example.com"
+    assert public_hosts(cluster) == [other for other in everything if other != host]
+    assert not any(host in w.after.get("spec", {}).get("hosts", []) for w in cluster.writes)
+    cluster.patch(SERVICE, placeholder, {"metadata": {"labels": dict.fromkeys(PRIVATE)}})
+    assert public_hosts(cluster) == everything
+
+
+def test_a_private_route_that_was_rebuilt_opens_when_its_label_goes():
+    cluster = world(route("web", *shares(a=100), labels=PRIVATE))
+    lose(cluster, (SERVICE, "web"), (VIRTUAL_SERVICE, "web"))
+    cluster.patch(ROUTE, "web", {"metadata": {"labels": dict.fromkeys(PRIVATE)}})
+    assert public_hosts(cluster) == ["web.default.example.com"]
+
+
+def test_a_freed_tag_host_waits_for_its_revision_and_holds_nothing_else():
+    cluster = world(service("x-web"), route("web", to_revision("a", 100, "x")))
+    cluster.put(revision("a", "False"))
+    cluster.delete(SERVICE, "x-web")
+    after = retarget(cluster, [*shares(b=100), to_revision("a", 0, "x")])
+    assert (served(cluster), public_hosts(cluster)) == ({"b": 100}, ["web.default.example.com"])
+    assert (state(after), state(after, "IngressReady")) == (MISSING, READY)
+    cluster.put(revision("a"))
+    assert "x-web.default.example.com" in public_hosts(cluster)
+
+
+def test_hands_off_is_not_ready_while_it_keeps_a_private_route_public():
+    cluster = world(route("web", *shares(a=100)))
+    annotations = {"turnout.dev/hands-off": "true"}
+    cluster.patch(ROUTE, "web", {"metadata": {"annotations": annotations, "labels": PRIVATE}})
+    assert public_hosts(cluster) == ["web.default.example.com"]
+    assert state(cluster.get(ROUTE, "web")) == ("Unknown", "HandsOff")
+
+
+@pytest.mark.parametrize("annotations", [{}, None], ids=["stamp kept", "stamp lost"])
+def test_an_edit_that_is_not_put_back_still_goes_private(annotations):
+    cluster = world(route("web", *shares(a=100)))
+    cluster.put(revision("a", "False"))
+    route_by_hand(cluster, "b")
+    cluster.patch(VIRTUAL_SERVICE, "web", {"metadata": {"annotations": annotations}})
+    cluster.patch(ROUTE, "web", {"metadata": {"labels": PRIVATE}})
+    assert (public_hosts(cluster), served(cluster)) == ([], {"b": 100})
+    assert cluster.get(VIRTUAL_SERVICE, "web")["spec"]["gateways"] == ["mesh"]
+    assert cluster.get(ROUTE, "web")["status"]["url"] == "http://web.default.svc.cluster.local"
+
+
+def test_a_rebuilt_split_that_lacks_a_deleted_revision_reports_what_the_rest_get():
+    cluster = world(route("web", *shares(a=30, b=60, c=10)))
+    cluster.delete(REVISION, "b")
+    cluster.delete(VIRTUAL_SERVICE, "web")
+    assert served(cluster) == {"a": 75, "c": 25}
+    assert traffic(cluster.get(ROUTE, "web")) == [("a", 75), ("Not found", 0), ("c", 25)]
+
+
+def test_no_host_ends_in_a_number_since_istiod_refuses_that():
+    cluster = world(revision("a", namespace="2024"), route("web", *shares(a=100), namespace="2024"))
+    assert cluster.get(VIRTUAL_SERVICE, "web", "2024")["spec"]["hosts"] == [
+        f"web.2024.{ending}" for ending in ("example.com", "svc", "svc.cluster.local")
+    ]
