@@ -2,15 +2,14 @@
 
 from collections.abc import Iterator
 
-import msgspec
 from msgspec.structs import replace
 
 from functions.patch_virtualservice import pointers
 from functions.patch_virtualservice.editor import differs, edit
+from functions.patch_virtualservice.managed import route_for
 from shared.kinds import VIRTUAL_SERVICE
 from shared.message import Clock
 from shared.plans.rollout import PickedRoute, Steered, Traffic
-from shared.resources.argo import Step
 from shared.resources.istio import VirtualService, destinations
 from shared.resources.meta import Json
 from shared.snapshot import Snapshot, slot
@@ -44,12 +43,15 @@ def _steer(
         return None
     spec = _weighted(service.spec, each.routes, traffic.weight)
     weight = max(destinations(spec[route.protocol][route.index])[route.canary][1] for route in each.routes)
-    http = next((route for route in each.routes if route.protocol == "http"), None)
+    http = [route for route in each.routes if route.protocol == "http"]
     names = {*traffic.routing.managed_routes, *(old.managed if old else ())} if http else set()
     if http and traffic.managed is not None:
-        model = spec["http"][http.index]
+        weighted = [spec["http"][route.index] for route in http]
         spec = _without(spec, names)
-        spec["http"] = [*(_managed(step, model, http) for step in traffic.managed), *spec["http"]]
+        spec["http"] = [
+            *(route_for(step, weighted, http[0].canary) for step in traffic.managed),
+            *spec["http"],
+        ]
     managed = sorted(names.intersection(route.get("name") for route in spec.get("http", [])))
 
     stamp = replace(intent, claims=each.claims, weight=weight, managed=managed, shifted=clock())
@@ -74,20 +76,3 @@ def _without(spec: Json, names: set[str]) -> Json:
     if not names or "http" not in spec:
         return dict(spec)
     return {**spec, "http": [route for route in spec["http"] if route.get("name") not in names]}
-
-
-def _managed(step: Step, model: Json, picked: PickedRoute) -> Json:
-    canary = model["route"][picked.canary]["destination"]
-    if header := step.set_header_route:
-        matches = [{"headers": {m.header_name: msgspec.to_builtins(m.header_value)}} for m in header.match]
-        return {"name": header.name, "match": matches, "route": [{"destination": canary, "weight": 100}]}
-    mirror = msgspec.to_builtins(step.set_mirror_route)
-    return {
-        "name": mirror["name"],
-        "match": [
-            {"uri" if key == "path" else key: value for key, value in m.items()} for m in mirror["match"]
-        ],
-        "route": model["route"],
-        "mirror": canary,
-        "mirrorPercentage": {"value": mirror.get("percentage", 100)},
-    }

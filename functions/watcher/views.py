@@ -133,6 +133,9 @@ class _Weighted(Fields):
 class _Match(Fields):
     port: int = 0
     sni_hosts: list[str] = []
+    uri: dict[str, str] = {}
+    method: dict[str, str] = {}
+    headers: dict[str, dict[str, str]] = {}
 
 
 class _Rule(Fields):
