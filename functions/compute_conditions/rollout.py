@@ -42,8 +42,12 @@ def statuses(rollout: Rollout, plan: RolloutPlan, snapshot: Snapshot) -> Statuse
     reason = "ReplicaSetCreateError" if plan.workloads.create_hash else "WriteFailed"
     refusal = Condition("WriteFailed", TRUE, reason, ERROR_SLOT)
     unsettled = replace(plan, pending=plan.pending or "a write failed", progress=plan.progress_if_failed)
+    report = _report(rollout, applied, _conditions(rollout, applied, plan, snapshot), plan, snapshot)
+    # Until the new ReplicaSet is seen, status describes the update before, and a command would go to that.
+    if plan.workloads.create_hash and old.observed_generation:
+        report.status["observedGeneration"] = old.observed_generation
     return Statuses(
-        _report(rollout, applied, _conditions(rollout, applied, plan, snapshot), plan, snapshot),
+        report,
         _report(
             rollout,
             failed,

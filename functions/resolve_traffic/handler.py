@@ -10,6 +10,7 @@ from shared.message import COMPUTE_CONDITIONS, Clock, Message, Next
 from shared.plans import Plan
 from shared.plans.base import Decision, Refusal
 from shared.plans.rollout import RolloutPlan, Traffic
+from shared.resources.argo import Rollout
 from shared.snapshot import Snapshot
 from shared.writes import Api
 
@@ -27,7 +28,8 @@ def plan(snapshot: Snapshot) -> Plan:
     if resource is None or resource.metadata.deletion_timestamp:
         # Only a Rollout leaves marks on objects that outlive it. Claiming nothing takes them off.
         return RolloutPlan(traffic=Traffic(claim=True))
-    if reason := snapshot.refusal or resource.unreadable:
+    aborted = isinstance(resource, Rollout) and resource.status.aborted
+    if reason := snapshot.refusal or ("" if aborted else resource.unreadable):
         return Refusal(reason, decision=Decision(held=reason))
     return _PLANNERS[snapshot.key.kind](resource, snapshot)
 

@@ -70,6 +70,7 @@ class Gathering:
         self.found: list[Key] = []
         self.generation = 0
         self.fields: dict[str, Any] = {}
+        self._needs_crds = True
 
     def snapshot(self, now: float) -> bytes | None:
         """The encoded snapshot, or None if there is nothing for turnout to look at."""
@@ -94,9 +95,25 @@ class Gathering:
             refusal = str(error)
         if resource is None:
             return None
+        if isinstance(resource, argo.Rollout) and (for_abort := self._for_abort(resource, refusal, now)):
+            return for_abort
         alone = replace(resource, spec=type(resource.spec)())
         self.fields = {"refusal": refusal, self.key.kind: {self.key.name: alone}}
         return self._encode(now)
+
+    def _for_abort(self, rollout: argo.Rollout, refusal: str, now: float) -> bytes | None:
+        """A snapshot with no more than an abort needs, if there is one to carry out and that much fits."""
+        if not rollout.status.aborted:
+            return None
+        self._needs_crds = False
+        for spec in (_without_update(rollout), argo.RolloutSpec()):
+            self.fields = {}
+            stand_in = replace(rollout, spec=spec, unreadable=refusal)
+            _rollout(self, stand_in)
+            self.fields.setdefault(self.key.kind, {})[self.key.name] = stand_in
+            if len(encoded := self._encode(now)) <= MAX_SNAPSHOT_BYTES:
+                return encoded
+        return None
 
     def _ours(self, resource: Object | None) -> bool:
         if self.key.kind != kinds.ROLLOUT.id:
@@ -145,7 +162,7 @@ class Gathering:
         return any(self._cache.find(term) for term in terms)
 
     def need(self, kind: Kind) -> None:
-        if kind.id in self._cache.absent:
+        if self._needs_crds and kind.id in self._cache.absent:
             raise _NoCrd(f"The CRD {kind.plural}.{kind.group} is not installed.")
 
     def _add(self, key: Key, whole: bool) -> Raw | None:
@@ -232,8 +249,11 @@ def _rollout(into: Gathering, rollout: argo.Rollout | None) -> None:
     kind = kinds.kind_of(reference.api_version, reference.kind) if reference else None
     if reference and kind in (kinds.DEPLOYMENT, kinds.REPLICA_SET, kinds.POD_TEMPLATE):
         into.take(kind, reference.name, whole=True)
-    into.take_all(terms.orphans(into.key.namespace))
     replica_sets = into.take_all(terms.children(kinds.REPLICA_SET.id, rollout.metadata.uid))
+    # Only an abort can act then, and it adopts nothing and touches no pod.
+    if rollout.unreadable:
+        return
+    into.take_all(terms.orphans(into.key.namespace))
     roles = [rollout.canary.canary_metadata, rollout.canary.stable_metadata]
     roles += [role for key in replica_sets if (role := role_on(into.decoded(key))) != argo.RoleMetadata()]
     # Pods are many and change often, so they come only when there may be something to do to them.
@@ -243,6 +263,14 @@ def _rollout(into: Gathering, rollout: argo.Rollout | None) -> None:
         for key in replica_sets:
             for pod in into.take_all(terms.children(kinds.ROLLOUT_POD.id, into.uid(key))):
                 into.fields[pod.kind][pod.name] = slim_pod(into.decoded(pod), labels, annotations)
+
+
+def _without_update(rollout: argo.Rollout) -> argo.RolloutSpec:
+    """Its size and its routing, without the template, the steps and the roles."""
+    canary = rollout.spec.strategy.canary
+    if canary:
+        canary = replace(canary, steps=[], analysis=None, canary_metadata=None, stable_metadata=None)
+    return argo.RolloutSpec(rollout.spec.replicas, strategy=replace(rollout.spec.strategy, canary=canary))
 
 
 def _routing(into: Gathering, routing: argo.Routing) -> None:

@@ -232,6 +232,11 @@ class RolloutStatus(Conditioned):
     def promoted(self) -> bool:
         return bool(self.stable_rs) and self.stable_rs == self.current_pod_hash
 
+    @property
+    def aborted(self) -> bool:
+        """An abort means nothing while there is no update."""
+        return self.abort and self.stable_rs != self.current_pod_hash
+
 
 class Rollout(Object):
     spec: RolloutSpec = field(default_factory=RolloutSpec)

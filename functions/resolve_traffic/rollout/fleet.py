@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from shared.family import selector_of
 from shared.names import argo_hash
-from shared.resources.argo import HASH_LABEL, REVISION, REVISION_HISTORY, Rollout
+from shared.resources.argo import DESIRED_REPLICAS, HASH_LABEL, REVISION, REVISION_HISTORY, Rollout
 from shared.resources.core import TEMPLATE_DIGEST, Workload
 from shared.snapshot import Snapshot
 
@@ -57,6 +57,11 @@ class Fleet:
 
     def replicas(self, name: str) -> int:
         return self.sets[name].spec.replicas if name in self.sets else 0
+
+    def scaled_for(self, name: str) -> int:
+        """The Rollout's replica count when this ReplicaSet was last scaled."""
+        annotations = self.sets[name].metadata.annotations if name in self.sets else {}
+        return _number(annotations.get(DESIRED_REPLICAS, ""))
 
     def highest_revision(self, besides: str = "") -> int:
         return max((revision(rs) for name, rs in self.sets.items() if name != besides), default=0)

@@ -34,8 +34,10 @@ class _Standing(NamedTuple):
 
 def plan(rollout: Rollout, snapshot: Snapshot) -> RolloutPlan | Refusal:
     stamped = _stamped_routing(snapshot)
-    if (foreign := validation.foreign(rollout)) and not stamped:
-        return Refusal(foreign, decision=Decision(held=foreign))
+    # With neither a strategy nor a stamp, nothing says what leads to its pods.
+    unknown = rollout.unreadable if rollout.spec.strategy.canary is None else ""
+    if (reason := unknown or validation.foreign(rollout)) and not stamped:
+        return Refusal(reason, decision=Decision(held=reason))
     fleet = Fleet(rollout, snapshot)
     wiring, broken = _wire(rollout, snapshot, stamped)
     standing = _standing(rollout, fleet, broken, snapshot)
@@ -91,7 +93,8 @@ def _wire(rollout: Rollout, snapshot: Snapshot, stamped: Routing | None) -> tupl
     wiring = Wiring(
         replace(routing, virtual_services=routing.virtual_services[:MAX_VIRTUAL_SERVICES]), labels, snapshot
     )
-    problem = validation.foreign(rollout) or next(validation.problems(rollout, snapshot), "")
+    problem = rollout.unreadable or validation.foreign(rollout)
+    problem = problem or next(validation.problems(rollout, snapshot), "")
     problem = problem or next(iter(wiring.errors), "")
     adds_routes = any(step.set_header_route or step.set_mirror_route for step in rollout.canary.steps)
     if not problem and adds_routes and not wiring.managed:
@@ -166,7 +169,7 @@ def _next_status(
         else 0,
         ready_replicas=sum(replica_set.status.ready_replicas for replica_set in sets.values()),
         available_replicas=sum(replica_set.status.available_replicas for replica_set in sets.values()),
-        selector=str(selector_of(rollout, now.snapshot)),
+        selector=status.selector if rollout.unreadable else str(selector_of(rollout, now.snapshot)),
         restarted_at=rollout.spec.restart_at if restarting.finished else status.restarted_at,
         workload_observed_generation=str(workload.metadata.generation) if workload else "",
     )

@@ -33,7 +33,7 @@ class Situation:
 
     @property
     def aborted(self) -> bool:
-        return self.rollout.status.abort and self.stable != self.canary
+        return self.rollout.status.aborted
 
     @property
     def retreating(self) -> bool:
@@ -42,9 +42,13 @@ class Situation:
 
     @cached_property
     def replicas(self) -> int:
-        # An abort works on an invalid spec too.
-        valid = 0 <= self.rollout.replicas < 2**31
-        return self.rollout.replicas if valid else max(1, self.fleet.replicas(self.stable))
+        """An abort works on an invalid spec too, with the last valid count."""
+        unknown = self.rollout.unreadable and self.rollout.spec.replicas is None
+        if not unknown and 0 <= self.rollout.replicas < 2**31:
+            return self.rollout.replicas
+        return max(
+            1, self.fleet.replicas(self.stable), *map(self.fleet.scaled_for, (self.stable, self.canary))
+        )
 
     def pods_for(self, weight: int) -> int:
         least = min(self.rollout.canary.min_pods_per_replica_set, self.replicas) if weight else 0
