@@ -73,7 +73,6 @@ spec:
                     url:
                       type: string
                       maxLength: 2048
-                  x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                   - rule: '!has(self.url)'
                     message: url may not be set in spec
@@ -89,7 +88,6 @@ spec:
                   message: percent must sum to 100 over all targets
                 - rule: self.all(t, !has(t.tag) || t.tag == '' || self.exists_one(u, has(u.tag) && u.tag == t.tag))
                   message: each tag may be used by only one target
-            x-kubernetes-preserve-unknown-fields: true
             required:
             - traffic
           status:
@@ -246,7 +244,6 @@ spec:
                     url:
                       type: string
                       maxLength: 2048
-                  x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                   - rule: '!has(self.url)'
                     message: url may not be set in spec
@@ -264,7 +261,6 @@ spec:
                   message: percent must sum to 100 over all targets
                 - rule: self.all(t, !has(t.tag) || t.tag == '' || self.exists_one(u, has(u.tag) && u.tag == t.tag))
                   message: each tag may be used by only one target
-            x-kubernetes-preserve-unknown-fields: true
           status:
             type: object
             properties:
@@ -393,7 +389,6 @@ spec:
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
-            x-kubernetes-preserve-unknown-fields: true
           status:
             type: object
             properties:
@@ -633,8 +628,6 @@ spec:
                           type: array
                           items:
                             type: string
-                      x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-preserve-unknown-fields: true
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -649,7 +642,6 @@ spec:
                     type: string
                   scaleDown:
                     type: string
-                x-kubernetes-preserve-unknown-fields: true
               strategy:
                 type: object
                 properties:
@@ -670,7 +662,6 @@ spec:
                               properties:
                                 duration:
                                   x-kubernetes-int-or-string: true
-                              x-kubernetes-preserve-unknown-fields: true
                             experiment:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
@@ -688,7 +679,6 @@ spec:
                                   type: integer
                                 matchTrafficWeight:
                                   type: boolean
-                              x-kubernetes-preserve-unknown-fields: true
                             setHeaderRoute:
                               type: object
                               properties:
@@ -710,9 +700,6 @@ spec:
                                             type: string
                                           regex:
                                             type: string
-                                        x-kubernetes-preserve-unknown-fields: true
-                                    x-kubernetes-preserve-unknown-fields: true
-                              x-kubernetes-preserve-unknown-fields: true
                             setMirrorRoute:
                               type: object
                               properties:
@@ -732,7 +719,6 @@ spec:
                                             type: string
                                           regex:
                                             type: string
-                                        x-kubernetes-preserve-unknown-fields: true
                                       path:
                                         type: object
                                         properties:
@@ -742,7 +728,6 @@ spec:
                                             type: string
                                           regex:
                                             type: string
-                                        x-kubernetes-preserve-unknown-fields: true
                                       headers:
                                         type: object
                                         additionalProperties:
@@ -754,17 +739,13 @@ spec:
                                               type: string
                                             regex:
                                               type: string
-                                          x-kubernetes-preserve-unknown-fields: true
-                                    x-kubernetes-preserve-unknown-fields: true
                                 percentage:
                                   type: integer
                                   minimum: 0
                                   maximum: 100
-                              x-kubernetes-preserve-unknown-fields: true
                             plugin:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
-                          x-kubernetes-preserve-unknown-fields: true
                         maxItems: 200
                       stableService:
                         type: string
@@ -796,7 +777,6 @@ spec:
                                           type: array
                                           items:
                                             type: string
-                                      x-kubernetes-preserve-unknown-fields: true
                                   tcpRoutes:
                                     type: array
                                     items:
@@ -808,8 +788,6 @@ spec:
                                           type: array
                                           items:
                                             type: string
-                                      x-kubernetes-preserve-unknown-fields: true
-                                x-kubernetes-preserve-unknown-fields: true
                               virtualServices:
                                 type: array
                                 items:
@@ -832,7 +810,6 @@ spec:
                                             type: array
                                             items:
                                               type: string
-                                        x-kubernetes-preserve-unknown-fields: true
                                     tcpRoutes:
                                       type: array
                                       items:
@@ -844,8 +821,6 @@ spec:
                                             type: array
                                             items:
                                               type: string
-                                        x-kubernetes-preserve-unknown-fields: true
-                                  x-kubernetes-preserve-unknown-fields: true
                               destinationRule:
                                 type: object
                                 properties:
@@ -859,8 +834,6 @@ spec:
                                     type: array
                                     items:
                                       type: string
-                                x-kubernetes-preserve-unknown-fields: true
-                            x-kubernetes-preserve-unknown-fields: true
                           managedRoutes:
                             type: array
                             items:
@@ -868,7 +841,6 @@ spec:
                               properties:
                                 name:
                                   type: string
-                              x-kubernetes-preserve-unknown-fields: true
                           maxTrafficWeight:
                             type: integer
                           alb:
@@ -895,7 +867,6 @@ spec:
                           traefik:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
-                        x-kubernetes-preserve-unknown-fields: true
                       maxSurge:
                         x-kubernetes-int-or-string: true
                       maxUnavailable:
@@ -921,7 +892,6 @@ spec:
                             type: object
                             additionalProperties:
                               type: string
-                        x-kubernetes-preserve-unknown-fields: true
                       stableMetadata:
                         type: object
                         properties:
@@ -933,7 +903,6 @@ spec:
                             type: object
                             additionalProperties:
                               type: string
-                        x-kubernetes-preserve-unknown-fields: true
                       replicaProgressThreshold:
                         type: object
                         properties:
@@ -941,7 +910,6 @@ spec:
                             type: string
                           value:
                             type: integer
-                        x-kubernetes-preserve-unknown-fields: true
                       analysis:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -951,11 +919,9 @@ spec:
                       pingPong:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
-                    x-kubernetes-preserve-unknown-fields: true
                   blueGreen:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
-                x-kubernetes-preserve-unknown-fields: true
               minReadySeconds:
                 type: integer
               revisionHistoryLimit:
@@ -973,8 +939,9 @@ spec:
                 properties:
                   revisions:
                     type: integer
+              analysis:
+                type: object
                 x-kubernetes-preserve-unknown-fields: true
-            x-kubernetes-preserve-unknown-fields: true
           status:
             type: object
             properties:
