@@ -2,7 +2,9 @@
 
 import asyncio
 import shlex
+import shutil
 import signal
+import sys
 from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -13,10 +15,12 @@ from msgspec.structs import replace
 
 from infra import runner
 from infra.crds import own_crds
+from infra.local import programs
 from infra.local.istio import stand_in_crds
+from infra.local.process import write_private
 from infra.local.servers import LocalCluster
 from shared.cluster import Cluster
-from shared.errors import ApiError
+from shared.errors import ApiError, SetupError
 from shared.kinds import GATEWAY, NAMESPACE
 from shared.logs import start_logging
 from shared.message import FUNCTIONS, WATCHER
@@ -85,12 +89,24 @@ def until_interrupted(work: Callable[[], Coroutine[Any, Any, None]]) -> bool:
         runner.flush(provider)
 
 
+def _kubectl_on_path() -> str:
+    """A line for a shell whose user has no kubectl. The cluster is of use without one, too."""
+    if shutil.which("kubectl"):
+        return ""
+    try:
+        folder = programs.find("kubectl")["kubectl"].parent
+    except SetupError as error:
+        print(f"warning: {error}", file=sys.stderr)
+        return ""
+    return f'export PATH="$PATH":{shlex.quote(str(folder))}\n'
+
+
 def develop(directory: Path, settings: Settings) -> None:
     async def serve() -> None:
+        path = await asyncio.to_thread(_kubectl_on_path)
         async with running(directory, settings) as local:
-            variables = directory / "env"
-            variables.touch(0o600)
-            variables.write_text("".join(f"export {k}={shlex.quote(v)}\n" for k, v in local.env.items()))
+            exports = "".join(f"export {k}={shlex.quote(v)}\n" for k, v in local.env.items())
+            variables = write_private(directory / "env", exports + path)
             print(f"{SIMULATED}\nIn another shell:\n\n    . {shlex.quote(str(variables.absolute()))}\n")
             print("Press Ctrl-C to stop.", flush=True)
             await asyncio.Event().wait()
