@@ -105,7 +105,8 @@ def rollout(resource: Rollout, replica_sets: Sequence[Workload]) -> None:
     by_pods = dict(zip(shown, apportion(100, [each.available for each in shown.values()]), strict=True))
     split = dict.fromkeys(shown, 0) | (verdicts.split(resource) or by_pods)
     notes = {
-        side: f"{each.available}/{each.spec.replicas} pods, revision {revision_number(each)}, {each.name}"
+        side: f"{each.available}/{each.spec.replicas} pods, revision {revision_number(each)}"
+        + ("" if side == each.name else f", {each.name}")
         for side, each in shown.items()
     }
     if split:
