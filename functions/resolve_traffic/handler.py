@@ -11,6 +11,7 @@ from shared.plans import Plan
 from shared.plans.base import Decision, Refusal
 from shared.plans.rollout import RolloutPlan, Traffic
 from shared.resources.argo import Rollout
+from shared.resources.knative import KnativeService, Route
 from shared.snapshot import Snapshot
 from shared.writes import Api
 
@@ -28,8 +29,10 @@ def plan(snapshot: Snapshot) -> Plan:
     if resource is None or resource.metadata.deletion_timestamp:
         # Only a Rollout leaves marks on objects that outlive it. Claiming nothing takes them off.
         return RolloutPlan(traffic=Traffic(claim=True))
+    # Aborting an update and closing a host need no spec, and cannot wait for a readable one.
     aborted = isinstance(resource, Rollout) and resource.status.aborted
-    if reason := snapshot.refusal or ("" if aborted else resource.unreadable):
+    urgent = aborted or isinstance(resource, Route | KnativeService)
+    if reason := snapshot.refusal or ("" if urgent else resource.unreadable):
         return Refusal(reason, decision=Decision(held=reason))
     return _PLANNERS[snapshot.key.kind](resource, snapshot)
 

@@ -95,21 +95,26 @@ class Gathering:
             refusal = str(error)
         if resource is None:
             return None
-        if isinstance(resource, argo.Rollout) and (for_abort := self._for_abort(resource, refusal, now)):
-            return for_abort
+        if reduced := self._for_emergency(resource, refusal, now):
+            return reduced
         alone = replace(resource, spec=type(resource.spec)())
         self.fields = {"refusal": refusal, self.key.kind: {self.key.name: alone}}
         return self._encode(now)
 
-    def _for_abort(self, rollout: argo.Rollout, refusal: str, now: float) -> bytes | None:
-        """A snapshot with no more than an abort needs, if there is one to carry out and that much fits."""
-        if not rollout.status.aborted:
-            return None
-        self._needs_crds = False
-        for spec in (_without_update(rollout), argo.RolloutSpec()):
+    def _for_emergency(self, resource: Any, refusal: str, now: float) -> bytes | None:
+        """A snapshot with just enough to abort an update or close a host, if that much can be had."""
+        specs: list[Any] = []
+        if isinstance(resource, argo.Rollout) and resource.status.aborted:
+            specs, self._needs_crds = [_without_update(resource), argo.RolloutSpec()], False
+        elif isinstance(resource, knative.Route | knative.KnativeService):
+            specs = [type(resource.spec)()]
+        for spec in specs:
             self.fields = {}
-            stand_in = replace(rollout, spec=spec, unreadable=refusal)
-            _rollout(self, stand_in)
+            stand_in = replace(resource, spec=spec, unreadable=refusal)
+            try:
+                _GATHER[self.key.kind](self, stand_in)
+            except _NoCrd:
+                return None
             self.fields.setdefault(self.key.kind, {})[self.key.name] = stand_in
             if len(encoded := self._encode(now)) <= MAX_SNAPSHOT_BYTES:
                 return encoded

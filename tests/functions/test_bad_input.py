@@ -269,3 +269,22 @@ def test_thousands_of_pods_fit_in_a_snapshot():
     cluster.settle(30)
     assert cluster.store.get(key_of(rollout))["status"]["phase"] == "Healthy"
     assert condition(cluster.store.get(key_of(manifests.knative_service())))["status"] == "True"
+
+
+UNUSABLE = {
+    "an unreadable Route": ("route", {"traffic": "all"}),
+    "a huge Route": ("route", {"traffic": [to_revision("a" * 200, 0)] * 4000}),
+    "an unreadable Service": ("service", {"traffic": "all"}),
+    "a huge Service": ("service", with_a_template_of(800, 2)["spec"]),
+}
+
+
+@pytest.mark.parametrize(("scene", "spec"), UNUSABLE.values(), ids=UNUSABLE)
+def test_a_host_closes_however_bad_the_spec_is(scene, spec):
+    cluster, key = Strict(scene), key_of(SCENES[scene][-1])
+    before = manifests.split(cluster.get(kinds.VIRTUAL_SERVICE, key.name))
+    private = {"labels": {"networking.knative.dev/visibility": "cluster-local"}}
+    cluster.patch(kinds.KINDS[key.kind], key.name, {"metadata": private, "spec": spec})
+    after = cluster.get(kinds.VIRTUAL_SERVICE, key.name)
+    assert (after["spec"]["gateways"], manifests.split(after)) == (["mesh"], before)
+    assert manifests.state(cluster.store.get(key)) == ("False", "InvalidSpec")

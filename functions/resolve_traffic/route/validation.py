@@ -25,6 +25,8 @@ def rollout_duration(owner: Object) -> float | None:
 
 
 def _problems(owner: Object, traffic: Sequence[Target]) -> Iterator[str]:
+    if owner.unreadable:
+        yield owner.unreadable
     if not is_dns_label(owner.name):
         yield f"metadata.name: not a DNS 1035 label ({DNS_LABEL_RULE})"
     if len(traffic) > MAX_TARGETS:
