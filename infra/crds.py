@@ -1,8 +1,4 @@
-"""turnout's own CRDs, made from its types.
-
-A spec takes only the fields that upstream's does, so that kubectl refuses a misspelled `steps` or `traffic`:
-ignoring one would give a new version all traffic at once. Templates and status keep every field.
-"""
+"""turnout's own CRDs, made from its types. They keep every field that those types do not model."""
 
 from typing import Any, NamedTuple
 
@@ -86,15 +82,10 @@ def own_crds() -> list[Json]:
 
 def _crd(kind: Kind, definition: _Definition) -> Json:
     (root,), components = msgspec.json.schema_components([definition.type], ref_template="{name}")
-    fields = components[root["$ref"]]["properties"]
-    properties = {
-        "spec": _structural(fields["spec"], components, closed=True),
-        "status": _structural(fields["status"], components, closed=False),
-    }
+    fields = _structural(root, components)["properties"]
+    properties = {"spec": fields["spec"], "status": fields["status"]}
     subresources: Json = {"status": {}}
     if kind == kinds.ROLLOUT:
-        # Argo's limits on analysis history, which no decision of turnout's reads.
-        properties["spec"]["properties"]["analysis"] = {"type": "object", _KEEP_UNKNOWN: True}
         subresources["scale"] = {
             "specReplicasPath": ".spec.replicas",
             "statusReplicasPath": ".status.HPAReplicas",
@@ -141,26 +132,24 @@ def _crd(kind: Kind, definition: _Definition) -> Json:
     }
 
 
-def _structural(schema: Json, components: dict[str, Json], closed: bool) -> Json:
+def _structural(schema: Json, components: dict[str, Json]) -> Json:
     """Kubernetes takes no references and no unions, and would store Python's defaults in every object."""
     rules: Json = schema.get("kubernetes", {})
     if "$ref" in schema:
-        return _structural(components[schema["$ref"]], components, closed) | rules
+        return _structural(components[schema["$ref"]], components) | rules
     if choices := [choice for choice in schema.get("anyOf", []) if choice.get("type") != "null"]:
         return (
-            _structural(choices[0], components, closed)
-            if len(choices) == 1
-            else {"x-kubernetes-int-or-string": True}
+            _structural(choices[0], components) if len(choices) == 1 else {"x-kubernetes-int-or-string": True}
         ) | rules
     result: dict[str, Any] = {"type": schema["type"]}
     if "items" in schema:
-        result["items"] = _structural(schema["items"], components, closed)
+        result["items"] = _structural(schema["items"], components)
     if "properties" in schema:
         result["properties"] = {
-            name: _structural(field, components, closed) for name, field in schema["properties"].items()
+            name: _structural(field, components) for name, field in schema["properties"].items()
         }
     if schema.get("additionalProperties"):
-        result["additionalProperties"] = _structural(schema["additionalProperties"], components, closed)
-    elif schema["type"] == "object" and not (closed and "properties" in schema):
+        result["additionalProperties"] = _structural(schema["additionalProperties"], components)
+    elif schema["type"] == "object":
         result[_KEEP_UNKNOWN] = True
     return result | rules

@@ -116,6 +116,8 @@ class Bus:
     async def _on_error(self, error: Exception) -> None:
         # A denied publish shows up only here. Reconnecting repeats one error many times a second.
         text = str(error) or type(error).__name__
+        if "Authorization Violation" in text:
+            text += "; check the login in NATS_URL, or --nats-user and --nats-password"
         if text != self._last_error and self._patient:
             log.warning("nats error", error=text, part=self._name)
         self._last_error = text

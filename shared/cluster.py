@@ -96,6 +96,8 @@ class Cluster:
             if not self._kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
                 config.load_incluster_config(client_configuration=settings)
                 self.namespace = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace").read_text()
+            elif not any(Path(each).exists() for each in path.split(os.pathsep)):
+                raise SetupError(f"There is no kubeconfig at {path} (set KUBECONFIG).")
             else:
                 loader = await config.load_kube_config(path, self._context or None, settings, False)
                 self.namespace = loader.current_context["context"].get("namespace", "default")
@@ -145,6 +147,10 @@ class Cluster:
                 if response.status >= 300:
                     raise await self._refusal(response)
                 yield response
+        except aiohttp.ClientConnectorError as error:
+            raise ApiError(
+                0, f"cannot reach the API server at {self._settings.host}: {error.os_error}"
+            ) from error
         except (aiohttp.ClientError, TimeoutError) as error:
             raise ApiError(0, f"no answer from the API server: {str(error) or 'timed out'}") from error
         except msgspec.DecodeError as error:

@@ -14,7 +14,7 @@ from shared.snapshot import Snapshot
 
 _UNAVAILABLE = "Rollout does not have minimum availability"
 _PROGRESSING = {
-    "NewReplicaSetCreated": (TRUE, 'Created new replica set "{name}"'),
+    "NewReplicaSetCreated": (TRUE, 'Updating to ReplicaSet "{name}"'),
     "NewReplicaSetAvailable": (TRUE, 'ReplicaSet "{name}" has successfully progressed.'),
     "ReplicaSetNotAvailable": (TRUE, _UNAVAILABLE),
     "RolloutPaused": (UNKNOWN, "Rollout is paused"),
@@ -117,7 +117,7 @@ def _conditions(
             "RolloutCompleted",
             status.promoted,
             "Rollout is fully promoted",
-            "An update is running",
+            "Rollout is not fully promoted",
         ),
     ]
     if healthy or "Healthy" in seen:

@@ -22,8 +22,6 @@ _SPECS = {
     kinds.CONFIGURATION: knative.ConfigurationSpec,
     kinds.ROLLOUT: argo.RolloutSpec,
 }
-# Upstream's fields that no decision of turnout's reads.
-_UNREAD: dict[type, list[str]] = {argo.RolloutSpec: ["analysis"]}
 
 _TOP = ["apiVersion", "kind", "metadata", "spec", "status"]
 _METADATA = """name generateName namespace labels annotations uid resourceVersion generation creationTimestamp
@@ -128,7 +126,7 @@ def _unknown_within(value: Any, shape: inspect.Type, path: str) -> Iterator[str]
                 yield from _unknown_within(item, shape.value_type, f"{path}.{name}")
         case inspect.StructType() if isinstance(value, dict):
             fields = {field.encode_name: field.type for field in shape.fields}
-            yield from _unknown(value, [*fields, *_UNREAD.get(shape.cls, ())], path)
+            yield from _unknown(value, fields, path)
             for name in (name for name in value if name in fields):
                 yield from _unknown_within(value[name], fields[name], f"{path}.{name}")
 

@@ -9,7 +9,7 @@ from msgspec import field
 
 from shared.limits import MAX_STEPS
 from shared.resources.core import Selector
-from shared.resources.meta import Conditioned, Fields, Json, Object, schema
+from shared.resources.meta import Conditioned, Fields, Json, Object, SpecFields, schema
 
 HASH_LABEL = "rollouts-pod-template-hash"
 INSTANCE_LABEL = "argo-rollouts.argoproj.io/controller-instance-id"
@@ -25,45 +25,45 @@ MANAGED_BY = "argo-rollouts.argoproj.io/managed-by-rollouts"
 _Percent = Annotated[int, schema(minimum=0, maximum=100)]
 
 
-class StringMatch(Fields):
+class StringMatch(SpecFields):
     exact: str = ""
     prefix: str = ""
     regex: str = ""
 
 
-class HeaderMatch(Fields):
+class HeaderMatch(SpecFields):
     header_name: str = ""
     header_value: StringMatch | None = None
 
 
-class HeaderRoute(Fields):
+class HeaderRoute(SpecFields):
     name: str = ""
     match: list[HeaderMatch] = []
 
 
-class MirrorMatch(Fields):
+class MirrorMatch(SpecFields):
     method: StringMatch | None = None
     path: StringMatch | None = None
     headers: dict[str, StringMatch] = {}
 
 
-class MirrorRoute(Fields):
+class MirrorRoute(SpecFields):
     name: str = ""
     match: list[MirrorMatch] = []
     percentage: _Percent | None = None
 
 
-class CanaryScale(Fields):
+class CanaryScale(SpecFields):
     weight: _Percent | None = None
     replicas: int | None = None
     match_traffic_weight: bool = False
 
 
-class Pause(Fields):
+class Pause(SpecFields):
     duration: int | str | None = None
 
 
-class Step(Fields):
+class Step(SpecFields):
     set_weight: _Percent | None = None
     pause: Pause | None = None
     experiment: Json | None = None
@@ -74,12 +74,12 @@ class Step(Fields):
     plugin: Json | None = None
 
 
-class PortRoute(Fields):
+class PortRoute(SpecFields):
     port: int = 0
     sni_hosts: list[str] = []
 
 
-class VirtualServiceRef(Fields):
+class VirtualServiceRef(SpecFields):
     name: str = ""
     routes: list[str] = []
     tls_routes: list[PortRoute] = []
@@ -91,24 +91,24 @@ class VirtualServiceRef(Fields):
         return (namespace, name) if dot else (own_namespace, namespace)
 
 
-class DestinationRuleRef(Fields):
+class DestinationRuleRef(SpecFields):
     name: str = ""
     stable_subset_name: str = ""
     canary_subset_name: str = ""
     additional_subset_names: list[str] = []
 
 
-class Istio(Fields):
+class Istio(SpecFields):
     virtual_service: VirtualServiceRef | None = None
     virtual_services: list[VirtualServiceRef] = []
     destination_rule: DestinationRuleRef | None = None
 
 
-class ManagedRoute(Fields):
+class ManagedRoute(SpecFields):
     name: str = ""
 
 
-class TrafficRouting(Fields):
+class TrafficRouting(SpecFields):
     istio: Istio | None = None
     managed_routes: list[ManagedRoute] = []
     max_traffic_weight: int | None = None
@@ -123,17 +123,17 @@ class TrafficRouting(Fields):
     traefik: Json | None = None
 
 
-class RoleMetadata(Fields):
+class RoleMetadata(SpecFields):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
 
 
-class ProgressThreshold(Fields):
+class ProgressThreshold(SpecFields):
     type: str = ""
     value: int = 0
 
 
-class Canary(Fields):
+class Canary(SpecFields):
     steps: Annotated[list[Step], schema(maxItems=MAX_STEPS)] = []
     stable_service: str = ""
     canary_service: str = ""
@@ -153,23 +153,23 @@ class Canary(Fields):
     ping_pong: Json | None = None
 
 
-class Strategy(Fields):
+class Strategy(SpecFields):
     canary: Canary | None = None
     blue_green: Json | None = None
 
 
-class WorkloadRef(Fields):
+class WorkloadRef(SpecFields):
     api_version: str = ""
     kind: str = ""
     name: str = ""
     scale_down: str = ""
 
 
-class RollbackWindow(Fields):
+class RollbackWindow(SpecFields):
     revisions: int = 0
 
 
-class RolloutSpec(Fields):
+class RolloutSpec(SpecFields):
     replicas: Annotated[int, schema(minimum=0, maximum=2**31 - 1, default=1)] | None = None
     selector: Selector | None = None
     template: Json = {}
@@ -182,6 +182,8 @@ class RolloutSpec(Fields):
     paused: bool = False
     restart_at: str = ""
     rollback_window: RollbackWindow | None = None
+    # How many old analysis runs to keep. turnout makes none.
+    analysis: Json | None = None
 
 
 class PauseCondition(Fields):

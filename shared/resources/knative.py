@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import field
 
 from shared.limits import MAX_TARGETS
-from shared.resources.meta import Condition, Conditioned, Fields, Json, Object, cel, schema
+from shared.resources.meta import Condition, Conditioned, Fields, Json, Object, SpecFields, cel, schema
 
 ROUTE_LABEL = "serving.knative.dev/route"
 SERVICE_LABEL = "serving.knative.dev/service"
@@ -37,7 +37,7 @@ HTTP1_PORT, H2C_PORT = 80, 81
 _Name = Annotated[str, schema(maxLength=253, pattern="^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$")]
 
 
-class Target(Fields):
+class Target(SpecFields):
     tag: Annotated[str, schema(maxLength=63, pattern="^([a-z]([-a-z0-9]*[a-z0-9])?)?$")] = ""
     revision_name: _Name = ""
     configuration_name: _Name = ""
@@ -103,7 +103,7 @@ class Reconciled(Object):
         return self.status.condition("Ready") if self.observed else Condition("Ready", "Unknown")
 
 
-class RouteSpec(Fields):
+class RouteSpec(SpecFields):
     traffic: Annotated[list[_RouteTarget], cel(_SUM_RULE, _TAG_RULE, maxItems=MAX_TARGETS)] = []
 
 
@@ -118,7 +118,7 @@ class Route(Reconciled):
     status: RouteStatus = field(default_factory=RouteStatus)
 
 
-class ConfigurationSpec(Fields):
+class ConfigurationSpec(SpecFields):
     template: Json = {}
 
 
@@ -133,7 +133,7 @@ class Configuration(Reconciled):
     digest: str = ""
 
 
-class ServiceSpec(Fields):
+class ServiceSpec(SpecFields):
     template: Json = {}
     traffic: Annotated[
         list[_ServiceTarget],

@@ -27,6 +27,10 @@ class Fields(Struct, rename="camel", omit_defaults=True):
     """A piece of Kubernetes JSON."""
 
 
+class SpecFields(Fields, forbid_unknown_fields=True):
+    """A piece of a spec. Ignoring a misspelled `steps` or `traffic` would move all traffic at once."""
+
+
 class OwnerReference(Fields):
     api_version: str = ""
     kind: str = ""

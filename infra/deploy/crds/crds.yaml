@@ -73,6 +73,7 @@ spec:
                     url:
                       type: string
                       maxLength: 2048
+                  x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                   - rule: '!has(self.url)'
                     message: url may not be set in spec
@@ -88,6 +89,7 @@ spec:
                   message: percent must sum to 100 over all targets
                 - rule: self.all(t, !has(t.tag) || t.tag == '' || self.exists_one(u, has(u.tag) && u.tag == t.tag))
                   message: each tag may be used by only one target
+            x-kubernetes-preserve-unknown-fields: true
             required:
             - traffic
           status:
@@ -244,6 +246,7 @@ spec:
                     url:
                       type: string
                       maxLength: 2048
+                  x-kubernetes-preserve-unknown-fields: true
                   x-kubernetes-validations:
                   - rule: '!has(self.url)'
                     message: url may not be set in spec
@@ -261,6 +264,7 @@ spec:
                   message: percent must sum to 100 over all targets
                 - rule: self.all(t, !has(t.tag) || t.tag == '' || self.exists_one(u, has(u.tag) && u.tag == t.tag))
                   message: each tag may be used by only one target
+            x-kubernetes-preserve-unknown-fields: true
           status:
             type: object
             properties:
@@ -389,6 +393,7 @@ spec:
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-preserve-unknown-fields: true
           status:
             type: object
             properties:
@@ -628,6 +633,8 @@ spec:
                           type: array
                           items:
                             type: string
+                      x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               template:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -642,6 +649,7 @@ spec:
                     type: string
                   scaleDown:
                     type: string
+                x-kubernetes-preserve-unknown-fields: true
               strategy:
                 type: object
                 properties:
@@ -662,6 +670,7 @@ spec:
                               properties:
                                 duration:
                                   x-kubernetes-int-or-string: true
+                              x-kubernetes-preserve-unknown-fields: true
                             experiment:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
@@ -679,6 +688,7 @@ spec:
                                   type: integer
                                 matchTrafficWeight:
                                   type: boolean
+                              x-kubernetes-preserve-unknown-fields: true
                             setHeaderRoute:
                               type: object
                               properties:
@@ -700,6 +710,9 @@ spec:
                                             type: string
                                           regex:
                                             type: string
+                                        x-kubernetes-preserve-unknown-fields: true
+                                    x-kubernetes-preserve-unknown-fields: true
+                              x-kubernetes-preserve-unknown-fields: true
                             setMirrorRoute:
                               type: object
                               properties:
@@ -719,6 +732,7 @@ spec:
                                             type: string
                                           regex:
                                             type: string
+                                        x-kubernetes-preserve-unknown-fields: true
                                       path:
                                         type: object
                                         properties:
@@ -728,6 +742,7 @@ spec:
                                             type: string
                                           regex:
                                             type: string
+                                        x-kubernetes-preserve-unknown-fields: true
                                       headers:
                                         type: object
                                         additionalProperties:
@@ -739,13 +754,17 @@ spec:
                                               type: string
                                             regex:
                                               type: string
+                                          x-kubernetes-preserve-unknown-fields: true
+                                    x-kubernetes-preserve-unknown-fields: true
                                 percentage:
                                   type: integer
                                   minimum: 0
                                   maximum: 100
+                              x-kubernetes-preserve-unknown-fields: true
                             plugin:
                               type: object
                               x-kubernetes-preserve-unknown-fields: true
+                          x-kubernetes-preserve-unknown-fields: true
                         maxItems: 200
                       stableService:
                         type: string
@@ -777,6 +796,7 @@ spec:
                                           type: array
                                           items:
                                             type: string
+                                      x-kubernetes-preserve-unknown-fields: true
                                   tcpRoutes:
                                     type: array
                                     items:
@@ -788,6 +808,8 @@ spec:
                                           type: array
                                           items:
                                             type: string
+                                      x-kubernetes-preserve-unknown-fields: true
+                                x-kubernetes-preserve-unknown-fields: true
                               virtualServices:
                                 type: array
                                 items:
@@ -810,6 +832,7 @@ spec:
                                             type: array
                                             items:
                                               type: string
+                                        x-kubernetes-preserve-unknown-fields: true
                                     tcpRoutes:
                                       type: array
                                       items:
@@ -821,6 +844,8 @@ spec:
                                             type: array
                                             items:
                                               type: string
+                                        x-kubernetes-preserve-unknown-fields: true
+                                  x-kubernetes-preserve-unknown-fields: true
                               destinationRule:
                                 type: object
                                 properties:
@@ -834,6 +859,8 @@ spec:
                                     type: array
                                     items:
                                       type: string
+                                x-kubernetes-preserve-unknown-fields: true
+                            x-kubernetes-preserve-unknown-fields: true
                           managedRoutes:
                             type: array
                             items:
@@ -841,6 +868,7 @@ spec:
                               properties:
                                 name:
                                   type: string
+                              x-kubernetes-preserve-unknown-fields: true
                           maxTrafficWeight:
                             type: integer
                           alb:
@@ -867,6 +895,7 @@ spec:
                           traefik:
                             type: object
                             x-kubernetes-preserve-unknown-fields: true
+                        x-kubernetes-preserve-unknown-fields: true
                       maxSurge:
                         x-kubernetes-int-or-string: true
                       maxUnavailable:
@@ -892,6 +921,7 @@ spec:
                             type: object
                             additionalProperties:
                               type: string
+                        x-kubernetes-preserve-unknown-fields: true
                       stableMetadata:
                         type: object
                         properties:
@@ -903,6 +933,7 @@ spec:
                             type: object
                             additionalProperties:
                               type: string
+                        x-kubernetes-preserve-unknown-fields: true
                       replicaProgressThreshold:
                         type: object
                         properties:
@@ -910,6 +941,7 @@ spec:
                             type: string
                           value:
                             type: integer
+                        x-kubernetes-preserve-unknown-fields: true
                       analysis:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
@@ -919,9 +951,11 @@ spec:
                       pingPong:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                    x-kubernetes-preserve-unknown-fields: true
                   blueGreen:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
+                x-kubernetes-preserve-unknown-fields: true
               minReadySeconds:
                 type: integer
               revisionHistoryLimit:
@@ -939,9 +973,11 @@ spec:
                 properties:
                   revisions:
                     type: integer
+                x-kubernetes-preserve-unknown-fields: true
               analysis:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
+            x-kubernetes-preserve-unknown-fields: true
           status:
             type: object
             properties:
