@@ -1,17 +1,18 @@
 """Writes on a real API server, retried briefly when the fault may pass."""
 
+import asyncio
 import math
 import time
 
 import msgspec
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception, stop_after_attempt
+from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt
 
 from shared import nesting
 from shared.cluster import Cluster
 from shared.errors import ApiError, PastDeadline
 from shared.writes import Call, Write, as_call
 
-ATTEMPTS = 3
+RETRIES = 2
 LONGEST_WAIT = 1.0
 # A call may outlive the deadline by this much. The watcher waits longer before it issues a new reconcile.
 OVERRUN = 0.05
@@ -33,14 +34,15 @@ def _passing(error: BaseException) -> bool:
     return isinstance(error, ApiError) and error.passing and error.retry_after <= LONGEST_WAIT
 
 
-def _pause(state: RetryCallState) -> float:
-    error = state.outcome.exception() if state.outcome else None
-    asked = error.retry_after if isinstance(error, ApiError) else 0
-    return max(asked, 0.1 * state.attempt_number)
+def _pause(error: BaseException | None, failures: int) -> float:
+    return max(error.retry_after if isinstance(error, ApiError) else 0, 0.1 * failures)
 
 
 _RETRY = AsyncRetrying(
-    retry=retry_if_exception(_passing), stop=stop_after_attempt(ATTEMPTS), wait=_pause, reraise=True
+    retry=retry_if_exception(_passing),
+    stop=stop_after_attempt(RETRIES),
+    wait=lambda state: _pause(state.outcome.exception() if state.outcome else None, state.attempt_number + 1),
+    reraise=True,
 )
 
 
@@ -49,14 +51,17 @@ class ClusterWriter:
         self._cluster = cluster
 
     async def write(self, write: Write, deadline: float) -> str:
-        # Repeating a write that did land is safe: its version is stale by then, so it conflicts.
-        # An eviction is not repeated here, because its 429 is a disruption budget saying "not yet".
         call = as_call(write)
-        reply: bytes = await (
-            self._attempt(call, deadline)
-            if write.verb == "evict"
-            else _RETRY.copy()(self._attempt, call, deadline)
-        )
+        # tenacity comes in only after a failure, since setting it up for every call is not free.
+        try:
+            reply = await self._attempt(call, deadline)
+        except ApiError as error:
+            # An eviction's 429 is a disruption budget saying "not yet".
+            if write.verb == "evict" or not _passing(error):
+                raise
+            # Repeating a write that did land is safe: its version is stale by then, so it conflicts.
+            await asyncio.sleep(_pause(error, 1))
+            reply = await _RETRY.copy()(self._attempt, call, deadline)
         if write.verb in ("delete", "evict"):
             return ""
         try:
