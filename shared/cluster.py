@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import urlsplit
@@ -62,8 +62,11 @@ def _event(line: bytes) -> WatchEvent:
 
 
 def _page(body: bytes) -> Page:
-    if not nesting.too_deep(body):
-        return _decode_page(body)
+    # Item by item, since a page as a whole has too many braces to be cleared at a glance.
+    with suppress(RecursionError):
+        page = _decode_page(body)
+        if not any(nesting.too_deep(bytes(item)) for item in page.items or ()):
+            return page
     page = _decode_page(nesting.cut(body))
     return Page(page.metadata, [nesting.unreadable_if_cut(item) for item in page.items or ()])
 

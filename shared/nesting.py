@@ -20,7 +20,8 @@ _OTHERS = bytes(set(range(256)) - set(b"[{]}"))
 
 
 def too_deep(document: bytes) -> bool:
-    if document.count(b"{") + document.count(b"[") <= MAX_DEPTH:
+    # Most braces are the empty objects of managedFields, and all of those together add one level at most.
+    if document.count(b"{") + document.count(b"[") - document.count(b"{}") < MAX_DEPTH:
         return False
     steps = _STRING.sub(b"", document).translate(_STEPS, _OTHERS)
     return max(accumulate(memoryview(steps).cast("b")), default=0) > MAX_DEPTH
