@@ -3,6 +3,7 @@
 import hashlib
 import re
 from fractions import Fraction
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -54,6 +55,13 @@ _SCALES |= {unit.strip(): Fraction(1000) ** power for power, unit in enumerate("
 
 def digest(template: Json) -> str:
     """Equal for two templates that make the same pods."""
+    return _digest(msgspec.json.encode(template))
+
+
+# Each write of a resource's status brings its template again.
+@lru_cache(maxsize=16)
+def _digest(encoded: bytes) -> str:
+    template = msgspec.json.decode(encoded)
     canonical = msgspec.json.encode(_normalised(template, ""), order="sorted")
     return hashlib.sha256(canonical).hexdigest()[:20]
 

@@ -159,6 +159,11 @@ class Gathering:
     def decoded(self, key: Key) -> Any:
         return DECODERS[key.kind](self.fields[key.kind][slot(self.key.namespace, key.namespace, key.name)])
 
+    def has_passed(self, kind: Kind, name: str, generation: int) -> bool:
+        """It makes no dependency, since an object's generation never falls."""
+        entry = self._cache.entries.get(Key(kind.id, self.key.namespace, name))
+        return entry is not None and DECODERS[kind.id](entry.brief).metadata.generation > generation
+
     def uid(self, key: Key) -> str:
         return self._cache.entries[key].uid
 
@@ -235,8 +240,12 @@ def _revision(into: Gathering, revision: knative.Revision) -> None:
         terms.children(kinds.REVISION_POD.id, uid), terms.ready_pods(uid), terms.failing_pods(uid)
     )
     used = into.any(terms.uses(namespace, revision.name))
-    name = revision.metadata.labels.get(knative.CONFIGURATION_LABEL)
-    if name and (configuration := into.load(kinds.CONFIGURATION, name)):
+    name = revision.metadata.labels.get(knative.CONFIGURATION_LABEL, "")
+    # Or each release would wake every old Revision, several times.
+    superseded = not into.any(terms.latest(namespace, revision.name)) and into.has_passed(
+        kinds.CONFIGURATION, name, revision.number
+    )
+    if name and not superseded and (configuration := into.load(kinds.CONFIGURATION, name)):
         followed = into.any(terms.follows(namespace, name))
         used |= followed and configuration.status.latest_ready_revision_name == revision.name
         into.fields["routed"] = followed or into.any(terms.serves(namespace, name))

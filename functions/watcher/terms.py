@@ -16,6 +16,11 @@ def follows(namespace: str, configuration: str) -> str:
     return f"follows/{namespace}/{configuration}"
 
 
+def latest(namespace: str, revision: str) -> str:
+    """The Configuration whose latest created or latest ready Revision this is."""
+    return f"latest/{namespace}/{revision}"
+
+
 def serves(namespace: str, configuration: str) -> str:
     """VirtualServices that route to any Revision of a Configuration."""
     return f"serves/{namespace}/{configuration}"

@@ -84,7 +84,9 @@ def _knative_service(service: knative.KnativeService) -> View:
 
 def _configuration(configuration: knative.Configuration) -> View:
     whole = replace(configuration, digest=_exact_digest(configuration.spec.template))
-    return View(whole, replace(whole, spec=knative.ConfigurationSpec()))
+    names = whole.status.latest_created_revision_name, whole.status.latest_ready_revision_name
+    found = [terms.latest(whole.metadata.namespace, name) for name in names if name]
+    return View(whole, replace(whole, spec=knative.ConfigurationSpec()), found)
 
 
 def _revision(revision: knative.Revision) -> View:

@@ -3,8 +3,9 @@ import pytest
 from functions.watcher.scheduler import RESYNC_SECONDS
 from shared.kinds import CONFIGURATION, KNATIVE_SERVICE, REVISION, ROUTE
 from shared.resources.knative import ROLLOUT_DURATION, VISIBILITY_LABEL
-from tests.manifests import condition, configuration, route, template, to_latest, to_revision
+from tests.manifests import condition, configuration, knative_service, route, template, to_latest, to_revision
 from tests.services import CPU, READY, V1, V2, App, app, verdicts
+from tests.worlds import Checked
 
 
 def test_one_manifest_becomes_a_url_and_then_nothing_is_written():
@@ -129,3 +130,11 @@ def test_a_child_that_is_someone_elses_is_left_alone(kind, other):
     assert (found["reason"], world.get(kind, "web")) == ("NotOwned", before)
     world.delete(kind, "web")
     assert world.state(name="web") == READY
+
+
+def test_a_release_wakes_no_old_revision():
+    cluster = Checked(knative_service())
+    for version in range(2, 7):
+        cluster.last.clear()
+        cluster.patch(KNATIVE_SERVICE, "app", {"spec": {"template": template(f"app:v{version}")}})
+    assert {key.name for key in cluster.last if key.kind == REVISION.id} == {"app-00005", "app-00006"}
