@@ -2,6 +2,7 @@
 
 import heapq
 from collections import OrderedDict
+from collections.abc import Container
 from typing import NamedTuple
 
 from shared.kinds import Key
@@ -22,9 +23,6 @@ class _Lane:
     def __init__(self) -> None:
         self._namespaces: OrderedDict[str, OrderedDict[Key, None]] = OrderedDict()
 
-    def __bool__(self) -> bool:
-        return bool(self._namespaces)
-
     def add(self, key: Key) -> None:
         if key.namespace not in self._namespaces:
             self._namespaces[key.namespace] = OrderedDict()
@@ -35,8 +33,9 @@ class _Lane:
         if not self._namespaces[key.namespace]:
             del self._namespaces[key.namespace]
 
-    def pop(self) -> Key:
-        namespace = next(iter(self._namespaces))
+    def pop(self, skip: Container[str]) -> Key | None:
+        if (namespace := next((name for name in self._namespaces if name not in skip), None)) is None:
+            return None
         self._namespaces.move_to_end(namespace)
         key = next(iter(self._namespaces[namespace]))
         self.remove(key)
@@ -63,11 +62,11 @@ class Backlog:
         self._tickets[key] = ticket
         (self._background if ticket.background else self._fresh).add(key)
 
-    def pop(self, background_too: bool) -> tuple[Key, Ticket] | None:
-        lane = self._fresh or (self._background if background_too else None)
-        if not lane:
+    def pop(self, skip: Container[str], background_too: bool) -> tuple[Key, Ticket] | None:
+        """The next in turn from any namespace but those to `skip`."""
+        key = self._fresh.pop(skip) or (self._background.pop(skip) if background_too else None)
+        if key is None:
             return None
-        key = lane.pop()
         # The reconcile that follows says anew when to look again.
         self._timers.pop(key, None)
         return key, self._tickets.pop(key)

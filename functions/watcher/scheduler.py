@@ -7,6 +7,7 @@
 """
 
 import itertools
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
@@ -84,6 +85,7 @@ class Scheduler:
         self._ids = (f"{name}-{number}" for number in itertools.count(1))
         self._flying: dict[Key, Flight] = {}
         self._background = 0
+        self._per_namespace = Counter[str]()
         self._setbacks: dict[Key, int] = {}
         self._resync_at = float("inf")
         self._awaited: dict[Key, Awaited] = {}
@@ -141,19 +143,20 @@ class Scheduler:
         if now >= self._resync_at:
             self._resync_if_synced(now)
         self.backlog.ring(now)
-        issued: list[Flight] = []
-        # Under load, places are refilled in waves. Every part then handles several messages each time that
-        # it wakes, and NATS moves them in one write.
-        free = self._limit - len(self.flights)
-        if free < min(len(self.backlog), self._limit // 4):
-            return issued
+        # One namespace gets half of the places, so that another's change finds the workers free and the
+        # API server quick. They are refilled in waves: each part then handles several messages per wake-up.
+        share = max(1, self._limit // 2)
+        full = {namespace for namespace, count in self._per_namespace.items() if 4 * count > 3 * share}
+        issued = []
         while self.synced and len(self.flights) < self._limit:
             # Most places stay free for fresh changes, however much there is to resync or retry.
-            waiting = self.backlog.pop(background_too=self._background * 4 < self._limit)
+            waiting = self.backlog.pop(full, background_too=self._background * 4 < self._limit)
             if waiting is None:
                 break
             if flight := self._take_off(*waiting, now):
                 issued.append(flight)
+                if self._per_namespace[flight.message.key.namespace] >= share:
+                    full.add(flight.message.key.namespace)
         return issued
 
     def _take_off(self, key: Key, ticket: Ticket, now: float) -> Flight | None:
@@ -180,6 +183,7 @@ class Scheduler:
         )
         self.flights[message.id] = self._flying[key] = flight
         self._background += ticket.background
+        self._per_namespace[key.namespace] += 1
         return flight
 
     def _blocks(self, key: Key, ticket: Ticket, sources: list[Key] | list[Key | str]) -> bool:
@@ -200,6 +204,7 @@ class Scheduler:
         key = flight.message.key
         del self._flying[key]
         self._background -= flight.ticket.background
+        self._per_namespace -= Counter([key.namespace])
         for obj, version in ((w.key, int(w.version or 0)) for w in done.journal.written):
             self._await(key, obj, Awaited(version, False, now + PATIENCE))
         for obj, version in ((w.key, int(w.version or 0)) for w in done.journal.outdated):

@@ -172,7 +172,14 @@ def settings(
         int, _option("concurrency", "Messages that one worker handles at once.", "N", min=1, max=1024)
     ] = 32,
     max_in_flight: Annotated[
-        int, _option("max-in-flight", "Reconciles in the whole pipeline at once.", "N", min=1, max=4096)
+        int,
+        _option(
+            "max-in-flight",
+            "Reconciles in the pipeline at once. One namespace gets half.",
+            "N",
+            min=1,
+            max=4096,
+        ),
     ] = 64,
     listen: Annotated[
         str,

@@ -141,7 +141,10 @@ def test_namespaces_take_turns_and_the_number_in_flight_is_bounded():
     for number in range(2000):
         scheduler.observed(ROUTE, "ADDED", a_route(number + 2, f"busy-{number}", "busy"), 0)
     scheduler.observed(ROUTE, "ADDED", a_route(3000, "lone", "quiet"), 0)
-    assert issued(scheduler) == ["busy-0", "lone", "busy-1", "busy-2"]
+    assert issued(scheduler) == ["busy-0", "lone", "busy-1"]
+    for number in range(3):
+        scheduler.observed(ROUTE, "ADDED", a_route(3001 + number, f"late-{number}", f"other-{number}"), 0)
+    assert issued(scheduler) == ["late-0"]
 
 
 def test_a_resource_that_keeps_failing_backs_off_until_it_is_edited():
@@ -165,3 +168,14 @@ def test_a_relist_finds_deletions_and_forgets_a_deleted_resource():
     assert issued(scheduler) == []
     scheduler.observed(VIRTUAL_SERVICE, "ADDED", virtual_service(10), 0)
     assert len(scheduler.backlog) == 0
+
+
+def test_a_namespace_gets_half_of_the_places_and_they_are_refilled_in_waves():
+    scheduler = started(limit=16)
+    for number in range(40):
+        scheduler.observed(ROUTE, "ADDED", a_route(number + 2, f"busy-{number}"), 0)
+    flights, refills = scheduler.issue(0), []
+    for flight in flights[:4]:
+        scheduler.finish(flight.message.done("unchanged"), 0)
+        refills.append(len(issued(scheduler)))
+    assert (len(flights), refills) == (8, [0, 2, 0, 2])
