@@ -43,19 +43,27 @@ def statuses(rollout: Rollout, plan: RolloutPlan, snapshot: Snapshot) -> Statuse
     refusal = Condition("WriteFailed", TRUE, reason, ERROR_SLOT)
     unsettled = replace(plan, pending=plan.pending or "a write failed", progress=plan.progress_if_failed)
     report = _report(rollout, applied, _conditions(rollout, applied, plan, snapshot), plan, snapshot)
+    conditions = [*_conditions(rollout, failed, unsettled, snapshot), refusal]
+    failure = _report(rollout, failed, conditions, unsettled, snapshot)
     # Until the new ReplicaSet is seen, status describes the update before, and a command would go to that.
-    if plan.workloads.create_hash and old.observed_generation:
-        report.status["observedGeneration"] = old.observed_generation
-    return Statuses(
-        report,
-        _report(
-            rollout,
-            failed,
-            [*_conditions(rollout, failed, unsettled, snapshot), refusal],
-            unsettled,
-            snapshot,
-        ),
+    if plan.workloads.create_hash:
+        _keep_generations(report, old)
+    # A failure is reported on the new generation, unless an abort of that would look like the one before.
+    restarting = (applied.current_pod_hash, applied.current_step_hash) != (
+        old.current_pod_hash,
+        old.current_step_hash,
     )
+    if old.abort and (plan.workloads.create_hash or restarting):
+        _keep_generations(failure, old)
+    return Statuses(report, failure)
+
+
+def _keep_generations(report: Report, old: RolloutStatus) -> None:
+    kept = {
+        "observedGeneration": old.observed_generation,
+        "workloadObservedGeneration": old.workload_observed_generation,
+    }
+    report.status |= {field: generation for field, generation in kept.items() if generation}
 
 
 def refused(rollout: Rollout, message: str, snapshot: Snapshot) -> Statuses:

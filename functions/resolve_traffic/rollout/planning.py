@@ -118,7 +118,15 @@ def _standing(rollout: Rollout, fleet: Fleet, broken: str, snapshot: Snapshot) -
     if checks and status.stable_rs in fleet.sets and new != status.stable_rs:
         refusal = f"{checks[0]}: is not supported, and turnout will not run an update without it"
         return _Standing("", refusal, None, None)
-    return _Standing("", "", new, steps.restarted(rollout, fleet, new) if new else None)
+    return _Standing(
+        "", "", new, steps.restarted(rollout, fleet, new, _observed(rollout, snapshot)) if new else None
+    )
+
+
+def _observed(rollout: Rollout, snapshot: Snapshot) -> bool:
+    status, workload = rollout.status, workload_of(rollout, snapshot)
+    generations = str(rollout.metadata.generation), str(workload.metadata.generation) if workload else ""
+    return generations == (status.observed_generation, status.workload_observed_generation)
 
 
 def _warnings(now: Situation) -> list[str]:
