@@ -26,8 +26,7 @@ def start_tracing(service: str) -> TracerProvider:
     if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"):
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
-        # The SDK's 2,048 spans every 5 s would leave holes in the traces of a burst.
-        os.environ.setdefault("OTEL_BSP_MAX_QUEUE_SIZE", "8192")
+        # Someone who is debugging should not wait the SDK's 5 s for a trace.
         os.environ.setdefault("OTEL_BSP_SCHEDULE_DELAY", "1000")
         provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter()))
     trace.set_tracer_provider(provider)
