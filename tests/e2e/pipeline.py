@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import sys
+from contextlib import suppress
 
 from infra.local.servers import Nats
 from tests.waiting import until
@@ -36,8 +37,10 @@ class Part:
     async def stop(self, number=signal.SIGTERM):
         """Returns its exit code."""
         if self.process.returncode is None:
-            self.process.send_signal(number)
-            self.process.send_signal(signal.SIGCONT)
+            # Not `send_signal`, which may reap the process itself and leave asyncio without its exit code.
+            with suppress(ProcessLookupError):
+                os.kill(self.process.pid, number)
+                os.kill(self.process.pid, signal.SIGCONT)
         return await self.process.wait()
 
     def output(self):
