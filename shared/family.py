@@ -1,13 +1,21 @@
 """Finding a resource's children and its pod template in a snapshot."""
 
 from shared import kinds, templates
-from shared.names import deployment_name
+from shared.names import child_name, deployment_name
 from shared.resources.argo import Rollout
 from shared.resources.core import PodTemplate, Selector, Workload
 from shared.resources.istio import VirtualService
-from shared.resources.knative import MANAGED_LABEL, Revision, Route
+from shared.resources.knative import MANAGED_LABEL, Configuration, Revision, Route
 from shared.resources.meta import Json
 from shared.snapshot import Snapshot
+
+
+def current_revision_name(configuration: Configuration) -> str:
+    """The Revision for this generation: the one that the template names, or else a numbered one."""
+    chosen = templates.part(configuration.spec.template, "metadata").get("name")
+    if chosen and isinstance(chosen, str):
+        return chosen
+    return child_name(configuration.name, f"-{configuration.metadata.generation:05d}")
 
 
 def virtual_service_of(route: Route, snapshot: Snapshot) -> VirtualService | None:

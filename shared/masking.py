@@ -5,10 +5,11 @@ from typing import Any
 
 import msgspec
 
+from shared.go_json import escaped_as_go
+
 MASK = "***"
 # Masking `1` or `on` inside an error would garble it and hide nothing.
 _SHORTEST_SECRET = 4
-_GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 
 # A dict and one of its keys, or a list and one of its indexes.
 _Place = tuple[Any, Any]
@@ -46,7 +47,7 @@ def _spellings(places: Iterable[_Place]) -> list[str]:
     found |= {line.strip() for value in found for line in value.splitlines()}
     for _ in range(2):
         escaped = {msgspec.json.encode(value).decode()[1:-1] for value in found}
-        found |= escaped | {value.translate(_GO_ESCAPES) for value in escaped}
+        found |= escaped | {escaped_as_go(value) for value in escaped}
     return sorted((value for value in found if len(value) >= _SHORTEST_SECRET), key=lambda v: (-len(v), v))
 
 

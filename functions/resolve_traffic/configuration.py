@@ -1,13 +1,12 @@
 """A Configuration's plan: the Revision for this generation, the latest ready one, and those to collect."""
 
 from functions.resolve_traffic.revision.validation import template_problem
-from shared.names import child_name
+from shared.family import current_revision_name
 from shared.plans.base import Decision
 from shared.plans.knative import ConfigurationPlan
 from shared.resources.core import TEMPLATE_DIGEST
 from shared.resources.knative import BROUGHT_BACK, NO_GC, ROUTING_STATE_MODIFIED, Configuration, Revision
 from shared.snapshot import Snapshot
-from shared.templates import part
 from shared.times import parse_time
 
 # Knative's defaults for collecting Revisions.
@@ -24,8 +23,7 @@ def plan(configuration: Configuration, snapshot: Snapshot) -> ConfigurationPlan:
     result = ConfigurationPlan(template_problem(configuration, configuration.spec.template))
     result.latest_created = configuration.status.latest_created_revision_name
     if not result.invalid:
-        chosen = part(configuration.spec.template, "metadata").get("name")
-        name = chosen or child_name(configuration.name, f"-{configuration.metadata.generation:05d}")
+        name = current_revision_name(configuration)
         if name not in snapshot.revisions:
             result.create = result.latest_created = name
         elif name in own and _made_from(own[name], configuration):

@@ -12,16 +12,16 @@ from functions.watcher import terms
 from functions.watcher.cache import Cache, Source, presence
 from functions.watcher.views import DECODERS, slim_pod
 from shared import kinds
+from shared.family import current_revision_name
 from shared.kinds import KINDS, Key, Kind
 from shared.limits import MAX_SNAPSHOT_BYTES, MAX_TARGETS, MAX_VIRTUAL_SERVICES
-from shared.names import child_name, deployment_name, host_label
+from shared.names import deployment_name, host_label
 from shared.resources import argo, knative
 from shared.resources.istio import canonical_host
 from shared.resources.meta import Object
 from shared.settings import Policy
 from shared.snapshot import slot
 from shared.stamps import RolloutStamp, RouteStamp, role_on, stamp_of
-from shared.templates import part
 
 API_OF = {
     kinds.ROUTE.id: "route",
@@ -162,7 +162,7 @@ class Gathering:
     def has_passed(self, kind: Kind, name: str, generation: int) -> bool:
         """It makes no dependency, since an object's generation never falls."""
         entry = self._cache.entries.get(Key(kind.id, self.key.namespace, name))
-        return entry is not None and DECODERS[kind.id](entry.brief).metadata.generation > generation
+        return entry is not None and entry.generation > generation
 
     def uid(self, key: Key) -> str:
         return self._cache.entries[key].uid
@@ -219,9 +219,7 @@ def _knative_service(into: Gathering, service: knative.KnativeService) -> None:
 
 def _configuration(into: Gathering, configuration: knative.Configuration) -> None:
     into.need(kinds.ROUTE)
-    chosen = part(configuration.spec.template, "metadata").get("name")
-    generated = child_name(configuration.name, f"-{configuration.metadata.generation:05d}")
-    into.take(kinds.REVISION, chosen if chosen and isinstance(chosen, str) else generated)
+    into.take(kinds.REVISION, current_revision_name(configuration))
     into.fields["in_use"] = [
         name
         for _, namespace, name in into.take_all(terms.children(kinds.REVISION.id, configuration.metadata.uid))

@@ -29,6 +29,7 @@ class Entry(Struct, gc=False):
 
     version: int
     uid: str
+    generation: int
     # A resource's own snapshot takes it whole; others take it in brief.
     whole: Raw
     brief: Raw
@@ -296,9 +297,8 @@ def entry_for(kind: Kind, document: bytes | Raw) -> tuple[Key, Entry]:
     metadata = view.whole.metadata
     whole = Raw(msgspec.json.encode(view.whole))
     brief = Raw(msgspec.json.encode(view.brief)) if view.brief else whole
-    entry = Entry(
-        int(metadata.resource_version), metadata.uid, whole, brief, (*{*view.terms},), view.marked_by
-    )
+    version, found_by = int(metadata.resource_version), (*{*view.terms},)
+    entry = Entry(version, metadata.uid, metadata.generation, whole, brief, found_by, view.marked_by)
     return Key(kind.id, metadata.namespace, metadata.name), entry
 
 

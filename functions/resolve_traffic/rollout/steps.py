@@ -6,17 +6,16 @@ import msgspec
 from msgspec.structs import replace
 
 from functions.resolve_traffic.rollout.fleet import Fleet, age_rank
+from shared.go_json import escaped_as_go
 from shared.names import argo_hash
 from shared.resources.argo import CanaryScale, Pause, PauseCondition, Rollout, RolloutStatus, Routing, Step
 from shared.times import parse_duration, parse_time, timestamp
-
-_GO_ESCAPES = {ord(character): f"\\u{ord(character):04x}" for character in "<>&\u2028\u2029"}
 
 
 def step_hash(steps: list[Step]) -> str:
     """Argo's `currentStepHash`. A different one would restart an update that turnout takes over."""
     text = msgspec.json.encode(steps or None, order="deterministic").decode()
-    return argo_hash(text.translate(_GO_ESCAPES).encode())
+    return argo_hash(escaped_as_go(text).encode())
 
 
 def pause_seconds(pause: Pause) -> int | None:
