@@ -83,6 +83,7 @@ def _parse():
     )
     add("--concurrency", type=_count, help="turnout's option, which the floor follows too")
     add("--max-in-flight", type=_count, help="likewise")
+    add("--mesh-only", action="store_true", help="no --local-gateway, so each placeholder takes a cluster IP")
     add("--turnout", action="append", default=[], metavar="OPTION", help="as in --turnout=--deadline=20s")
     add(
         "--idle-seconds",
@@ -110,6 +111,7 @@ def _measure(name, asked, directory):
         controllers=dict(asked.controller),
         concurrency=asked.concurrency,
         max_in_flight=asked.max_in_flight,
+        mesh_only=asked.mesh_only,
         turnout_options=tuple(asked.turnout),
         idle_seconds=asked.idle_seconds,
     )

@@ -9,7 +9,7 @@ import aiohttp
 
 from infra.local.process import LOOPBACK, free_port
 from shared.message import FUNCTIONS, WATCHER
-from tests.benchmarks.stage import DOMAIN, GATEWAY, samples
+from tests.benchmarks.stage import DOMAIN, GATEWAY, local_gateway, samples
 from tests.benchmarks.tracker import STALL_SECONDS, WrongResult
 from tests.e2e.pipeline import Pipeline
 
@@ -93,12 +93,16 @@ class Turnout:
 
 async def start_turnout(stage, parts, *arguments, env=None):
     options = stage.options
-    limits = {"concurrency": options.concurrency, "max-in-flight": options.max_in_flight}
+    chosen = {
+        "local-gateway": local_gateway(options),
+        "concurrency": options.concurrency,
+        "max-in-flight": options.max_in_flight,
+    }
     arguments = [
         f"--domain={DOMAIN}",
         f"--gateway={GATEWAY}",
         *arguments,
-        *(f"--{name}={value}" for name, value in limits.items() if value),
+        *(f"--{name}={value}" for name, value in chosen.items() if value),
         *options.turnout_options,
     ]
     sink = f"http://{LOOPBACK}:{await stage.serve('sink')}"

@@ -13,5 +13,6 @@ class Options:
     controllers: dict[str, str] = field(default_factory=dict)
     concurrency: int | None = None
     max_in_flight: int | None = None
+    mesh_only: bool = False
     turnout_options: tuple[str, ...] = ()
     idle_seconds: float = 20

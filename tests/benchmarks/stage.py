@@ -25,7 +25,7 @@ from shared.cluster import Cluster
 from tests import manifests
 from tests.benchmarks.tracker import Object, Tracker
 
-DOMAIN, GATEWAY = "example.com", "istio-system/public"
+DOMAIN, GATEWAY, LOCAL_GATEWAY = "example.com", "istio-system/public", "istio-system/local"
 DRIVER_CONCURRENCY = 32
 
 _SERVERS = {"kube-apiserver": "API server", "etcd": "etcd", "kube-controller-manager": "controller manager"}
@@ -172,9 +172,12 @@ class Stage:
         return port
 
 
-def gateway():
-    namespace, name = GATEWAY.split("/")
-    return manifests.gateway(name, namespace)
+def gateways():
+    return [manifests.gateway(*reversed(gateway.split("/"))) for gateway in (GATEWAY, LOCAL_GATEWAY)]
+
+
+def local_gateway(options):
+    return "" if options.mesh_only else LOCAL_GATEWAY
 
 
 @asynccontextmanager
@@ -188,7 +191,8 @@ async def fresh_stage(options, pods=False, audit=False):
         AsyncExitStack() as stack,
     ):
         stage = Stage(options, local, cluster, stack, tasks)
-        namespace = gateway()["metadata"]["namespace"]
+        namespace = GATEWAY.partition("/")[0]
         await stage.create_namespace(namespace)
-        await stage.create(namespace, gateway())
+        for gateway in gateways():
+            await stage.create(namespace, gateway)
         yield stage

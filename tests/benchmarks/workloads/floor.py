@@ -16,7 +16,7 @@ from shared.kinds import Key
 from shared.settings import Policy, Settings
 from shared.writes import as_call
 from tests import manifests
-from tests.benchmarks.stage import DOMAIN, GATEWAY, gateway, metadata_of
+from tests.benchmarks.stage import DOMAIN, GATEWAY, gateways, local_gateway, metadata_of
 from tests.benchmarks.workloads.routes import CONFIGURATION, Routes
 
 NAME, UID, VERSION = "stand-in-name", "stand-in-uid", "stand-in-version"
@@ -29,8 +29,10 @@ class Floor(Routes):
         self._routing, self._reporting = (
             asyncio.Semaphore(options.concurrency or defaults.concurrency) for _ in range(2)
         )
-        policy = Policy(kinds=("route",), domain=DOMAIN, gateway=GATEWAY)
-        self._world = World(policy, time.time(), [gateway(), *map(self._placed, self.backends())])
+        policy = Policy(
+            kinds=("route",), domain=DOMAIN, gateway=GATEWAY, local_gateway=local_gateway(options)
+        )
+        self._world = World(policy, time.time(), [*gateways(), *map(self._placed, self.backends())])
         self._uids, self._versions, self._tasks = {}, {}, []
         self._calls = []
         return await super().prepare()
