@@ -27,6 +27,8 @@ class Promises:
         self._black_holes = BlackHoles(policy.drain_delay, lag, slack=LONGEST_CALL)
         # By resource: the generations that are bad edits.
         self.bad_edits = defaultdict(set)
+        # The generation of the Rollout that was last aborted, if status had observed it by then.
+        self.aborted_generation = None
         # Whether someone else has changed the routes since turnout last did.
         self._tampered = False
         # Every split that the VirtualService has had, and the earliest that status may still report.
@@ -87,13 +89,10 @@ class Promises:
             self._find(lambda had: had == reported, reported)
             self._reported_generation = max(self._reported_generation, message.generation)
         if old.get("abort") and not new.get("abort") and not old.get("promoteFull"):
-            moved_on = new["currentPodHash"] in (
-                new["stableRS"],
-                *{new["currentPodHash"]} - {old["currentPodHash"]},
-            )
-            assert moved_on or new["currentStepHash"] != old["currentStepHash"], (
-                "promise 4: an abort was lost"
-            )
+            restarted = any(new[field] != old[field] for field in ("currentPodHash", "currentStepHash"))
+            edited_since = message.generation != self.aborted_generation
+            no_update = new["currentPodHash"] == new["stableRS"]
+            assert no_update or (restarted and edited_since), "promise 4: an abort was lost"
 
     def _done(self, flight, done):
         routes = flight.message.key.kind in (kinds.ROUTE.id, kinds.ROLLOUT.id)

@@ -178,7 +178,16 @@ class RolloutStory(Story):
         self.patch({"status": {"promoteFull": True}})
 
     def act_abort(self):
+        rollout = self.get(self.kind)
+        generation = rollout["metadata"]["generation"]
+        if rollout["status"]["observedGeneration"] == str(generation):
+            self._promises.aborted_generation = generation
         self.patch({"status": {"abort": True}})
+
+    def act_deploy_and_abort(self):
+        self.act_deploy()
+        self.simulation.run(self.rng.uniform(0, 0.15))
+        self.act_abort()
 
     def act_retry(self):
         self.patch({"status": {"abort": False}})
