@@ -15,6 +15,8 @@ class Write(Struct):
     key: Key
     version: str = ""
     body: Json = {}
+    # For a `patch` of an object that has no other writer: have the server keep no `managedFields` for it.
+    untracked: bool = False
 
 
 class Api(Protocol):
@@ -70,7 +72,8 @@ def as_call(write: Write) -> Call:
             body = {**eviction, "deleteOptions": {"preconditions": fence}}
             return Call("POST", kind.path(namespace, name, "eviction"), body)
         case _:
-            body = {**write.body, "metadata": {**write.body.get("metadata", {}), **fence}}
+            tracking = {"managedFields": [{}]} if write.untracked else {}
+            body = {**write.body, "metadata": {**write.body.get("metadata", {}), **fence, **tracking}}
             path = kind.path(namespace, name, "status" if write.verb == "status" else "")
             # By default the server decodes a patch twice, to make warnings that nobody here reads.
             return Call("PATCH", path, body, params={"fieldValidation": "Ignore"})

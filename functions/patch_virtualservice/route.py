@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from functions.patch_virtualservice.editor import edit
 from shared import weights
 from shared.family import virtual_service_of
@@ -32,7 +34,9 @@ def writes(route: Route, plan: RoutePlan, snapshot: Snapshot) -> Iterator[Write]
     if service and not stamp.hosts:
         yield change("delete", VIRTUAL_SERVICE, service)
     elif service:
-        yield from filter(None, [edit(service, _spec(stamp, snapshot.policy), snapshot.key, stamp)])
+        if write := edit(service, _spec(stamp, snapshot.policy), snapshot.key, stamp):
+            # The whole spec is the Route's, and tracking who set each field is a fifth of the server's work.
+            yield replace(write, untracked=True)
     elif stamp.hosts:
         metadata = {"labels": {ROUTE_LABEL: route.name}, "annotations": {STAMPS: encode([stamp])}}
         yield create(VIRTUAL_SERVICE, ROUTE, route, route.name, metadata, spec=_spec(stamp, snapshot.policy))
