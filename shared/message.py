@@ -13,8 +13,8 @@ from shared.resources.meta import Json
 from shared.snapshot import Snapshot
 from shared.writes import Api
 
-# Raise this with any change to what a message holds or means. Workers drop other versions, so during
-# an upgrade no reconcile is half one release's and half another's.
+# Raise this with any change that another release would misread. Workers drop other versions, so during
+# an upgrade no reconcile is then half one release's and half another's.
 VERSION = 1
 
 WATCHER = "watcher"
@@ -72,6 +72,8 @@ class Journal(Struct, omit_defaults=True):
     # Set by the first write that did not land.
     setback: Outcome | None = None
     error: str = ""
+    # Whether it ended because what a function added made the message too large to pass on.
+    outgrown: bool = False
     hops: list[Hop] = []
 
 
@@ -108,6 +110,11 @@ class Message(Struct, omit_defaults=True):
         if self.plan is None:
             return Done(self.id, outcome, self.journal)
         return Done(self.id, outcome, self.journal, self.plan.decision, self.plan.again_at)
+
+    def outgrown(self, function: str, size: int) -> Done:
+        self.journal.error = f"{function} made a message of {size} bytes, over the limit"
+        self.journal.outgrown = True
+        return Done(self.id, "failed", self.journal)
 
 
 def earlier(result: T | None) -> T:

@@ -109,11 +109,9 @@ class Worker:
             body = msgspec.json.encode(result.message)
             if len(body) > self._bus.largest:
                 drop(self._function, "oversized", f"{len(body)} bytes for {message.key}")
-                message.journal.error = (
-                    f"{self._function} made a message of {len(body)} bytes, over the limit"
-                )
-                tracing.mark_failed(span, "failed", message.journal.error)
-                return await self._send(message.done("failed"), message, span)
+                done = message.outgrown(self._function, len(body))
+                tracing.mark_failed(span, done.outcome, done.journal.error)
+                return await self._send(done, message, span)
             to, outcome = subject(result.function), "forwarded"
         else:
             to, outcome, body = DONE, result.outcome, msgspec.json.encode(result)

@@ -56,6 +56,10 @@ class Cache:
             return None
         return self._swap(key, old, entry, entry.version)
 
+    def put_ahead(self, key: Key, entry: Entry) -> Change | None:
+        """Take an object that was read directly, unless its watch has since passed it, and maybe its end."""
+        return self.put(key, entry) if entry.version > self.positions.get(key.kind, 0) else None
+
     def remove(self, key: Key, version: int) -> Change | None:
         self._buried.pop(key, None)
         old = self.entries.get(key)

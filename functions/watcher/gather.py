@@ -60,6 +60,19 @@ class _NoCrd(Exception):
     pass
 
 
+def _too_large(snapshot: bytes, outgrown: bool) -> str:
+    if len(snapshot) > MAX_SNAPSHOT_BYTES:
+        return (
+            f"With the objects that it refers to, it is {len(snapshot) // 1024} KiB, "
+            f"and the limit is {MAX_SNAPSHOT_BYTES // 1024} KiB."
+        )
+    return (
+        "With the objects that it refers to and its plan, it is too large for one message."
+        if outgrown
+        else ""
+    )
+
+
 class Gathering:
     """One snapshot in the making."""
 
@@ -72,8 +85,11 @@ class Gathering:
         self.fields: dict[str, Any] = {}
         self._needs_crds = True
 
-    def snapshot(self, now: float) -> bytes | None:
-        """The encoded snapshot, or None if there is nothing for turnout to look at."""
+    def snapshot(self, now: float, outgrown: bool = False) -> bytes | None:
+        """The encoded snapshot, or None if there is nothing for turnout to look at.
+
+        `outgrown` says that a whole one was tried, and left no room for what the functions add.
+        """
         api = API_OF[self.key.kind]
         if api not in self.policy.kinds or self.key.kind in self._cache.absent:
             return None
@@ -85,12 +101,9 @@ class Gathering:
         self.generation = resource.metadata.generation if resource else 0
         try:
             _GATHER[self.key.kind](self, resource)
-            if len(encoded := self._encode(now)) <= MAX_SNAPSHOT_BYTES:
+            encoded = self._encode(now)
+            if not (refusal := _too_large(encoded, outgrown)):
                 return encoded
-            refusal = (
-                f"With the objects that it refers to, it is {len(encoded) // 1024} KiB, "
-                f"and the limit is {MAX_SNAPSHOT_BYTES // 1024} KiB."
-            )
         except _NoCrd as error:
             refusal = str(error)
         if resource is None:

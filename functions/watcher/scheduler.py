@@ -30,6 +30,7 @@ from shared.kinds import (
     Kind,
 )
 from shared.message import Done, Message
+from shared.names import is_object_name
 from shared.settings import Policy
 
 RESYNC, RECHECK, TIMER, RETRY = "resync", "its own writes", "timer", "retry"
@@ -56,6 +57,8 @@ class Flight:
     expires: float
     # What it may have written even if it does not say so.
     writable: list[Key]
+    # Whether its snapshot is a refusal, in place of one whose message outgrew the bus.
+    reduced: bool
     changes: list[tuple[Key, int, float]] = field(default_factory=list)
 
 
@@ -87,6 +90,7 @@ class Scheduler:
         self._background = 0
         self._per_namespace = Counter[str]()
         self._setbacks: dict[Key, int] = {}
+        self._outgrown: set[Key] = set()
         self._resync_at = float("inf")
         self._awaited: dict[Key, Awaited] = {}
         self._reading: set[Key] = set()
@@ -130,6 +134,7 @@ class Scheduler:
             self._changed(change, now)
 
     def _changed(self, change: Change, now: float) -> None:
+        self._outgrown -= change.concerns
         for key in sorted(change.concerns) if self.synced else ():
             if flight := self._flying.get(key):
                 flight.changes.append((change.key, change.version, now))
@@ -166,11 +171,13 @@ class Scheduler:
         if self._blocks(key, ticket, list(self._unseen.get(key, ()))):
             return None
         gathering = Gathering(self.cache, key, self.policy)
-        snapshot = gathering.snapshot(now)
+        reduced = key in self._outgrown
+        snapshot = gathering.snapshot(now, reduced)
         exists = key in self.cache.entries or self.cache.find(terms.marked(key.namespace, key.name))
         self.cache.note_sources(key, gathering.sources if exists else ())
         if self._awaited and self._blocks(key, ticket, [*gathering.sources, *gathering.found]):
             return None
+        self._outgrown.discard(key)
         if snapshot is None:
             self._setbacks.pop(key, None)
             self.held.discard(key)
@@ -178,9 +185,8 @@ class Scheduler:
         deadline = now + self.policy.deadline
         message = Message(next(self._ids), key, gathering.generation, deadline, Raw(snapshot))
         writable = [s for s in (*gathering.sources, *gathering.found) if s[0] in _CARRY_TRAFFIC]
-        flight = Flight(
-            message, ticket, now, deadline + GRACE * self.policy.deadline, cast(list[Key], writable)
-        )
+        expires = deadline + GRACE * self.policy.deadline
+        flight = Flight(message, ticket, now, expires, cast(list[Key], writable), reduced)
         self.flights[message.id] = self._flying[key] = flight
         self._background += ticket.background
         self._per_namespace[key.namespace] += 1
@@ -211,7 +217,7 @@ class Scheduler:
             self._await(key, obj, Awaited(version, True, now + PATIENCE))
         if done.outcome in ("late", "unavailable"):
             # A write may have landed unreported, and no watch can prove that none did.
-            for obj in sorted(flight.writable):
+            for obj in filter(self._within_reach, sorted(flight.writable)):
                 self._await(key, obj, Awaited(_NEVER, False, now))
         if done.outcome in ("written", "unchanged"):
             self._setbacks.pop(key, None)
@@ -221,7 +227,14 @@ class Scheduler:
         for obj, version, when in flight.changes:
             if (obj, version) not in echoes:
                 self.backlog.add(key, Ticket(obj, when))
+        if done.journal.outgrown and not (flight.reduced or flight.changes):
+            self._outgrown.add(key)
+            self.backlog.add(key, flight.ticket)
         return flight
+
+    def _within_reach(self, obj: Key) -> bool:
+        """A spec may name any other, but the API server would refuse each read of it."""
+        return self.policy.sees(obj.namespace) and is_object_name(obj.namespace) and is_object_name(obj.name)
 
     def _look_again(self, key: Key, done: Done, now: float) -> None:
         due = done.again_at
@@ -272,7 +285,7 @@ class Scheduler:
         """Take the answer to a read. None means that there is no such object."""
         self._reading.discard(read.key)
         found = entry_for(KINDS[read.key.kind], document) if document else None
-        if change := (self.cache.put(*found) if found else self.cache.bury(read.key, read.uid)):
+        if change := (self.cache.put_ahead(*found) if found else self.cache.bury(read.key, read.uid)):
             self._changed(change, now)
         if self._awaited.get(read.key) == read.awaited:
             self._release(read.key)

@@ -12,7 +12,8 @@ from infra.offline.store import Change, Store, watched_as
 from infra.pipeline import HANDLERS
 from shared import kinds
 from shared.kinds import Key
-from shared.message import RESOLVE_TRAFFIC, Done, Message, Next
+from shared.limits import MAX_MESSAGE_BYTES
+from shared.message import RESOLVE_TRAFFIC, WATCHER, Done, Message, Next
 from shared.resources.meta import Json
 from shared.settings import Policy
 from shared.writes import Write
@@ -79,8 +80,11 @@ class World:
         """Take one message through the functions, encoded between them as on the bus."""
         self._writer = message.key
         step: Next | Done = Next(RESOLVE_TRAFFIC, message)
+        sender = WATCHER
         while isinstance(step, Next):
-            received = msgspec.json.decode(msgspec.json.encode(step.message), type=Message)
+            if len(body := msgspec.json.encode(step.message)) > MAX_MESSAGE_BYTES:
+                return step.message.outgrown(sender, len(body))
+            sender, received = step.function, msgspec.json.decode(body, type=Message)
             step = finish(HANDLERS[step.function](received, self, lambda: self.now))  # type: ignore[arg-type]
         return step
 

@@ -3,10 +3,11 @@ import pytest
 
 from functions.watcher.scheduler import PATIENCE, Scheduler
 from functions.watcher.views import entry_for
-from shared.kinds import GATEWAY, REVISION, ROUTE, VIRTUAL_SERVICE, Key
+from shared.kinds import GATEWAY, REVISION, ROLLOUT, ROUTE, VIRTUAL_SERVICE, Key
 from shared.message import Done, Journal, Version
 from shared.settings import Policy
-from tests.manifests import ISTIO, edited, manifest, route, to_revision
+from tests.manifests import ISTIO, edited, manifest, rollout, route, to_revision
+from tests.rollouts import canary_patch
 
 WEB = Key(ROUTE.id, "default", "web")
 ITS_VIRTUAL_SERVICE = Key(VIRTUAL_SERVICE.id, "default", "web")
@@ -179,3 +180,53 @@ def test_a_namespace_gets_half_of_the_places_and_they_are_refilled_in_waves():
         scheduler.finish(flight.message.done("unchanged"), 0)
         refills.append(len(issued(scheduler)))
     assert (len(flights), refills) == (8, [0, 2, 0, 2])
+
+
+def lost(scheduler, message):
+    scheduler.finish(message.done("late"), 0)
+    assert issued(scheduler, 1) == []
+
+
+def test_a_read_that_a_deletion_overtakes_brings_nothing_back():
+    scheduler, message = flying()
+    scheduler.observed(VIRTUAL_SERVICE, "ADDED", virtual_service(3), 0)
+    lost(scheduler, message)
+    while not (flights := scheduler.issue(1)):
+        for read in scheduler.reads(1):
+            if found := read.key == ITS_VIRTUAL_SERVICE:
+                scheduler.observed(VIRTUAL_SERVICE, "DELETED", virtual_service(4), 1)
+            scheduler.read(read, virtual_service(3) if found else None, 1)
+    assert flights[0].message.open().virtual_services == {}
+
+
+@pytest.mark.parametrize("name", ["shop.elsewhere", "sh%p"])
+def test_nothing_waits_for_a_read_that_would_always_be_refused(name):
+    scheduler = Scheduler(Policy(kinds=("rollout",), namespace="default"), 8, "test")
+    for kind in scheduler.kinds:
+        scheduler.listed(kind, {}, 1, 0)
+    routing = canary_patch(trafficRouting={"istio": {"virtualService": {"name": name}}})
+    scheduler.observed(ROLLOUT, "ADDED", stored(edited(rollout()[-1], routing), 2), 0)
+    lost(scheduler, scheduler.issue(0)[0].message)
+    while reads := scheduler.reads(1):
+        for read in reads:
+            assert read.key.kind != VIRTUAL_SERVICE.id
+            scheduler.read(read, None, 1)
+        flights = issued(scheduler, 1)
+    assert flights == ["shop"]
+
+
+@pytest.mark.parametrize("edited_since", [False, True])
+def test_a_message_that_outgrows_the_bus_is_followed_by_a_refusal_of_that_version(edited_since):
+    scheduler, message = flying()
+    scheduler.finish(message.outgrown("resolve-traffic", 2**21), 0)
+    if edited_since:
+        scheduler.observed(ROUTE, "MODIFIED", a_route(3), 0)
+    [flight] = scheduler.issue(0)
+    assert ("too large" in flight.message.open().routes["web"].unreadable) != edited_since
+
+
+def test_a_refusal_that_outgrows_the_bus_too_backs_off():
+    scheduler, message = flying()
+    scheduler.finish(message.outgrown("resolve-traffic", 2**21), 0)
+    scheduler.finish(scheduler.issue(0)[0].message.outgrown("resolve-traffic", 2**21), 0)
+    assert issued(scheduler) == []
