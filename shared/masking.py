@@ -1,5 +1,6 @@
 """Containers' `env` values often hold secrets, so they stay out of errors and recordings."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -10,6 +11,8 @@ from shared.go_json import escaped_as_go
 MASK = "***"
 # Masking `1` or `on` inside an error would garble it and hide nothing.
 _SHORTEST_SECRET = 4
+# The API server's own words, after which a webhook, a policy or validation may quote the object.
+_DETAILS = re.compile(r"(denied (?:the )?request|is invalid): .*", re.DOTALL)
 
 # A dict and one of its keys, or a list and one of its indexes.
 _Place = tuple[Any, Any]
@@ -60,6 +63,11 @@ def _without(text: str, secrets: list[str]) -> str:
 def scrubbed(text: str, source: Any) -> str:
     """`text` without the `env` values in `source`, which a server's error or a dying container may quote."""
     return _without(text, _spellings(_env_values(source)))
+
+
+def without_details(refusal: str) -> str:
+    """Who refused a write, but not why: for an object whose `env` values are not at hand."""
+    return _DETAILS.sub(r"\1 (the reason is left out, since it may quote env values)", refusal)
 
 
 def masked(document: bytes) -> bytes:

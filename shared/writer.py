@@ -8,9 +8,12 @@ from msgspec.structs import replace
 from shared.authority import permitted
 from shared.conditions import clip
 from shared.errors import ApiError, PastDeadline
-from shared.kinds import KINDS
-from shared.masking import scrubbed
+from shared.family import template_of
+from shared.kinds import KINDS, REPLICA_SET, REVISION, ROLLOUT_POD, Key
+from shared.masking import scrubbed, without_details
 from shared.message import Clock, Journal, Message, Outcome, Version
+from shared.resources.argo import Rollout
+from shared.resources.core import Workload
 from shared.snapshot import Snapshot
 from shared.writes import Api, Write
 
@@ -25,8 +28,10 @@ async def carry_out(
 
     `writes` is consumed one at a time, so a time recorded in a write is read just before it is sent.
     """
-    journal = message.journal
+    journal, refused = message.journal, False
     for write in writes:
+        if refused and not write.independent:
+            break
         if not permitted(write, snapshot):
             raise PermissionError(f"{snapshot.key} neither owns nor names {write.key}")
         if newer := [w.version for w in journal.written if w.key == write.key]:
@@ -42,12 +47,15 @@ async def carry_out(
             if write.verb == "evict" and error.status == 429:
                 continue  # A disruption budget says "not yet", and the plan looks again.
             _note_refusal(journal, write, error, snapshot)
-            return False
+            if journal.setback in ENDINGS or not write.independent:
+                return False
+            refused = True
+            continue
         if not version:
             journal.outdated.append(Version(write.key, write.version))
         elif version != write.version:
             journal.written.append(Version(write.key, version))
-    return True
+    return not refused
 
 
 def _note_refusal(journal: Journal, write: Write, error: ApiError, snapshot: Snapshot) -> None:
@@ -59,5 +67,15 @@ def _note_refusal(journal: Journal, write: Write, error: ApiError, snapshot: Sna
         action = {"status": "write the status of", "replace": "update", "patch": "update"}.get(write.verb)
         # A policy that refuses a patch may quote the stored object too.
         said = scrubbed(str(error), msgspec.to_builtins([write.body, snapshot]))
+        if _template_is_unknown(write.key, snapshot):
+            said = without_details(said)
         what = f'{KINDS[write.key.kind].name} "{write.key.name}"'
         journal.error = clip(f"could not {action or write.verb} {what}: {said}")
+
+
+def _template_is_unknown(key: Key, snapshot: Snapshot) -> bool:
+    """Whether an object has `env` values that the snapshot lacks, and that therefore cannot be masked."""
+    target, resource = snapshot.get(key), snapshot.get(snapshot.key)
+    if key.kind == REPLICA_SET.id and isinstance(target, Workload):
+        return not isinstance(resource, Rollout) or target.digest != template_of(resource, snapshot)[1]
+    return target is not None and target is not resource and key.kind in (ROLLOUT_POD.id, REVISION.id)

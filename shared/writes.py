@@ -17,6 +17,8 @@ class Write(Struct):
     body: Json = {}
     # For a `patch` of an object that has no other writer: have the server keep no `managedFields` for it.
     untracked: bool = False
+    # A refusal ends a function's writes, except that neighbours with this mark are each tried.
+    independent: bool = False
 
 
 class Api(Protocol):
@@ -72,7 +74,7 @@ def as_call(write: Write) -> Call:
             body = {**eviction, "deleteOptions": {"preconditions": fence}}
             return Call("POST", kind.path(namespace, name, "eviction"), body)
         case _:
-            tracking = {"managedFields": [{}]} if write.untracked else {}
+            tracking: Json = {"managedFields": [{}]} if write.untracked else {}
             body = {**write.body, "metadata": {**write.body.get("metadata", {}), **fence, **tracking}}
             path = kind.path(namespace, name, "status" if write.verb == "status" else "")
             # By default the server decodes a patch twice, to make warnings that nobody here reads.

@@ -26,9 +26,10 @@ _PROGRESSING = {
 _IN_PROGRESS = (TRUE, 'ReplicaSet "{name}" is progressing.')
 _OWN = {"Progressing", "Available", "Healthy", "Completed", "Paused", "InvalidSpec", "ReplicaFailure"}
 _OWN |= {"FieldsIgnored", "HandsOff", "WriteFailed"}
-# The position. It moves only when the writes of the step have landed.
-_POSITION = ["current_pod_hash", "stable_rs", "current_step_hash", "current_step_index", "promote_full"]
-_POSITION += ["pause_conditions", "controller_pause", "aborted_at", "restarted_at", "canary"]
+# Fields of status: which update is running, how far it has got, and what its writes brought about.
+_UPDATE = ("current_pod_hash", "current_step_hash")
+_STEP = ("current_step_index", "promote_full", "pause_conditions", "controller_pause")
+_OUTCOMES = ("stable_rs", "restarted_at", "canary")
 
 
 def statuses(rollout: Rollout, plan: RolloutPlan, snapshot: Snapshot) -> Statuses:
@@ -36,9 +37,8 @@ def statuses(rollout: Rollout, plan: RolloutPlan, snapshot: Snapshot) -> Statuse
     applied = replace(
         plan.status, canary=CanaryStatus(plan.weights) if plan.weights else old.canary and CanaryStatus()
     )
-    gave_up = plan.progress_if_failed is not None and plan.progress_if_failed.reason == "RolloutAborted"
-    position = {field: getattr(old, field) for field in _POSITION}
-    failed = replace(applied, abort=old.abort or gave_up, **position)
+    restarting = any(getattr(applied, field) != getattr(old, field) for field in _UPDATE)
+    failed = _if_failed(old, applied, plan, restarting)
     reason = "ReplicaSetCreateError" if plan.workloads.create_hash else "WriteFailed"
     refusal = Condition("WriteFailed", TRUE, reason, ERROR_SLOT)
     unsettled = replace(plan, pending=plan.pending or "a write failed", progress=plan.progress_if_failed)
@@ -49,13 +49,23 @@ def statuses(rollout: Rollout, plan: RolloutPlan, snapshot: Snapshot) -> Statuse
     if plan.workloads.create_hash:
         _keep_generations(report, old)
     # A failure is reported on the new generation, unless an abort of that would look like the one before.
-    restarting = (applied.current_pod_hash, applied.current_step_hash) != (
-        old.current_pod_hash,
-        old.current_step_hash,
-    )
     if old.abort and (plan.workloads.create_hash or restarting):
         _keep_generations(failure, old)
     return Statuses(report, failure)
+
+
+def _if_failed(
+    old: RolloutStatus, applied: RolloutStatus, plan: RolloutPlan, restarting: bool
+) -> RolloutStatus:
+    """The position moves only when the writes of its step have landed, but an abort or a retry needs none."""
+    failed = replace(applied, **{field: getattr(old, field) for field in _OUTCOMES})
+    if old.aborted and applied.abort and not restarting:
+        return failed
+    gave_up = plan.progress_if_failed is not None and plan.progress_if_failed.reason == "RolloutAborted"
+    position = {field: getattr(old, field) for field in (*_UPDATE, *_STEP)}
+    return replace(
+        failed, abort=old.abort or gave_up, aborted_at=old.aborted_at if old.abort else "", **position
+    )
 
 
 def _keep_generations(report: Report, old: RolloutStatus) -> None:
@@ -168,7 +178,8 @@ def _phase(rollout: Rollout, status: RolloutStatus, pending: str) -> tuple[str, 
     if invalid.status == TRUE:
         return "Degraded", f"InvalidSpec: {invalid.message}"
     if progressing.status == FALSE:
-        return "Degraded", f"{progressing.reason}: {progressing.message}"
+        causes = [progressing, refusal] if refusal.status == TRUE else [progressing]
+        return "Degraded", "; ".join(f"{cause.reason}: {cause.message}" for cause in causes)
     if refusal.status == TRUE:
         # Most failed writes pass. One that does not runs into the progress deadline.
         stuck = refusal.reason == "ReplicaSetCreateError"

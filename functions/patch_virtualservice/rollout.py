@@ -20,12 +20,14 @@ from shared.writes import Write, change
 def writes(traffic: Traffic, snapshot: Snapshot, clock: Clock) -> Iterator[Write]:
     """Stamps come first: when two Rollouts want one route, the loser stops before it claims anything else."""
     steered = {slot(snapshot.key.namespace, each.namespace, each.name): each for each in traffic.steered}
+    aborting = traffic.stamp is not None and traffic.stamp.abort
     for name, each in steered.items():
         service = snapshot.virtual_services[name]
         if write := _steer(service, each, traffic, snapshot, clock):
-            yield write
+            # One VirtualService that refuses an abort must not keep it from the rest.
+            yield replace(write, independent=aborting)
         elif traffic.relies_on_drain:
-            yield change("confirm", VIRTUAL_SERVICE, service)
+            yield replace(change("confirm", VIRTUAL_SERVICE, service), independent=aborting)
     yield from pointers.writes(traffic, snapshot, clock)
     for name, service in snapshot.virtual_services.items():
         if traffic.claim and name not in steered and (stamp := stamp_of(service, snapshot.key, RolloutStamp)):
@@ -38,8 +40,7 @@ def _steer(
     service: VirtualService, each: Steered, traffic: Traffic, snapshot: Snapshot, clock: Clock
 ) -> Write | None:
     old, intent = stamp_of(service, snapshot.key, RolloutStamp), traffic.stamp
-    aborting = traffic.weight is not None
-    if intent is None or not (old or traffic.claim or aborting):
+    if intent is None or not (old or traffic.claim or traffic.weight is not None):
         return None
     spec = _weighted(service.spec, each.routes, traffic.weight)
     weight = max(destinations(spec[route.protocol][route.index])[route.canary][1] for route in each.routes)

@@ -81,7 +81,7 @@ def abort(rollout: Rollout) -> Order:
     # The patch would change nothing, and the earlier abort is about to be cleared for the new template.
     if rollout.status.abort and not verdicts.observed(rollout):
         raise NotSeenYet("turnout has not seen its latest spec yet. Try again.")
-    return _status(rollout, "aborted: traffic returns to the stable version", abort=True)
+    return _status(rollout, "aborted: traffic returns to the stable version", abort=True, promoteFull=None)
 
 
 def retry(rollout: Rollout) -> Order:

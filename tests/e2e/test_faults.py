@@ -14,6 +14,7 @@ from shared import kinds, nesting, settings
 from shared.bus import VERSION_HEADER, WORK_STREAM, Bus, subject
 from shared.errors import ApiError
 from shared.kinds import Key
+from shared.masking import without_details
 from shared.message import FUNCTIONS, RESOLVE_TRAFFIC, WATCHER
 from tests import manifests
 from tests.e2e.pipeline import Pipeline
@@ -184,6 +185,7 @@ async def quoting_policy(kube):
         try:
             await kube.call("POST", kinds.REPLICA_SET.path(kube.namespace), probe, params={"dryRun": "All"})
         except ApiError as error:
+            assert SECRET not in without_details(str(error))
             return f"no: {SECRET}" in str(error)
 
     await until(refusal)

@@ -92,7 +92,8 @@ class Promises:
             restarted = any(new[field] != old[field] for field in ("currentPodHash", "currentStepHash"))
             edited_since = message.generation != self.aborted_generation
             no_update = new["currentPodHash"] == new["stableRS"]
-            assert no_update or (restarted and edited_since), "promise 4: an abort was lost"
+            superseded = restarted and edited_since and old.get("abortedAt")
+            assert no_update or superseded, "promise 4: an abort was lost"
 
     def _done(self, flight, done):
         routes = flight.message.key.kind in (kinds.ROUTE.id, kinds.ROLLOUT.id)

@@ -4,20 +4,29 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from functions.resolve_traffic.rollout import outlook, sizing, steps, traffic, upkeep, validation
+from functions.resolve_traffic.rollout import (
+    last_routing,
+    outlook,
+    sizing,
+    steps,
+    traffic,
+    upkeep,
+    validation,
+)
 from functions.resolve_traffic.rollout.fleet import Fleet, revision
 from functions.resolve_traffic.rollout.progress import progress
 from functions.resolve_traffic.rollout.restart import Restart, restart
 from functions.resolve_traffic.rollout.situation import Situation
 from functions.resolve_traffic.rollout.traffic import Steering
 from functions.resolve_traffic.rollout.wiring import PodLabels, Wiring
+from shared.conditions import clip
 from shared.family import selector_of, template_of, workload_of
 from shared.limits import MAX_VIRTUAL_SERVICES
 from shared.plans.base import Decision, Refusal
 from shared.plans.rollout import RolloutPlan, Traffic, Workloads
 from shared.resources.argo import Rollout, RolloutStatus, Routing
 from shared.snapshot import Snapshot
-from shared.stamps import RolloutStamp, stamp_of
+from shared.stamps import RolloutStamp
 
 
 class _Standing(NamedTuple):
@@ -31,15 +40,22 @@ class _Standing(NamedTuple):
     # Where status starts over, if the template or the steps have changed.
     restarted: RolloutStatus | None
 
+    @property
+    def starting(self) -> bool:
+        """Whether an update begins as soon as its ReplicaSet is made."""
+        return not (self.new or self.broken or self.refused)
+
 
 def plan(rollout: Rollout, snapshot: Snapshot) -> RolloutPlan | Refusal:
-    stamped = _stamped_routing(snapshot)
-    # With neither a strategy nor a stamp, nothing says what leads to its pods.
+    fleet, known = Fleet(rollout, snapshot), last_routing.stamped(snapshot)
     unknown = rollout.unreadable if rollout.spec.strategy.canary is None else ""
-    if (reason := unknown or validation.foreign(rollout)) and not stamped:
-        return Refusal(reason, decision=Decision(held=reason))
-    fleet = Fleet(rollout, snapshot)
-    wiring, broken = _wire(rollout, snapshot, stamped)
+    if reason := unknown or validation.foreign(rollout):
+        if not known and rollout.status.aborted:
+            known = last_routing.claimed(rollout, fleet, snapshot)
+        # Nothing says what leads to its pods.
+        if not known:
+            return Refusal(reason, decision=Decision(held=reason))
+    wiring, broken = _wire(rollout, snapshot, known)
     standing = _standing(rollout, fleet, broken, snapshot)
     following = standing.new and not standing.restarted and not standing.refused
     updating = following and not (rollout.status.promoted or rollout.status.abort or rollout.hands_off)
@@ -80,13 +96,7 @@ def _keep_deadline(result: RolloutPlan, now: Situation, steering: Steering) -> f
     return deadline
 
 
-def _stamped_routing(snapshot: Snapshot) -> Routing | None:
-    stamps = (stamp_of(service, snapshot.key, RolloutStamp) for service in snapshot.virtual_services.values())
-    newest = max(filter(None, stamps), key=lambda stamp: stamp.generation, default=None)
-    return newest.routing if newest else None
-
-
-def _wire(rollout: Rollout, snapshot: Snapshot, stamped: Routing | None) -> tuple[Wiring, str]:
+def _wire(rollout: Rollout, snapshot: Snapshot, known: Routing | None) -> tuple[Wiring, str]:
     """The wiring that the spec names or, with the reason that it is broken, the last that was valid."""
     labels = PodLabels.of(rollout, snapshot)
     routing = Routing.of(rollout.canary)
@@ -101,8 +111,9 @@ def _wire(rollout: Rollout, snapshot: Snapshot, stamped: Routing | None) -> tupl
         problem = f"{validation.CANARY}.steps: header and mirror routes need an http route to go beside"
     if not problem:
         return wiring, ""
-    if stamped:
-        return Wiring(stamped, labels, snapshot), problem
+    problem = clip(problem)
+    if known:
+        return Wiring(known, labels, snapshot), problem
     if wiring.picks or (rollout.status.canary and rollout.status.canary.weights):
         return wiring, problem
     # No weight was ever written, so pods alone share the traffic.
@@ -118,15 +129,7 @@ def _standing(rollout: Rollout, fleet: Fleet, broken: str, snapshot: Snapshot) -
     if checks and status.stable_rs in fleet.sets and new != status.stable_rs:
         refusal = f"{checks[0]}: is not supported, and turnout will not run an update without it"
         return _Standing("", refusal, None, None)
-    return _Standing(
-        "", "", new, steps.restarted(rollout, fleet, new, _observed(rollout, snapshot)) if new else None
-    )
-
-
-def _observed(rollout: Rollout, snapshot: Snapshot) -> bool:
-    status, workload = rollout.status, workload_of(rollout, snapshot)
-    generations = str(rollout.metadata.generation), str(workload.metadata.generation) if workload else ""
-    return generations == (status.observed_generation, status.workload_observed_generation)
+    return _Standing("", "", new, steps.restarted(rollout, fleet, new) if new else None)
 
 
 def _warnings(now: Situation) -> list[str]:
@@ -162,6 +165,8 @@ def _next_status(
         status = replace(rollout.status, abort=False, aborted_at="")
     elif now.aborted:
         status = steps.aborted(rollout.status, rollout, clock)
+        if standing.starting:
+            status = replace(status, aborted_at=rollout.status.aborted_at)
     elif rollout.status.promoted and standing.new:
         status = steps.promoted(rollout.status, rollout)
     else:
@@ -211,7 +216,7 @@ def _workloads(
     if new:
         number = max(number, revision(fleet.sets[new]))
     result = Workloads(annotate=not standing.refused, revision=number, evict=list(restarting.evict))
-    if not (new or standing.refused):
+    if standing.starting:
         result.create_hash = fleet.fresh_hash(
             template_of(now.rollout, now.snapshot)[1], now.snapshot.replica_sets
         )

@@ -55,16 +55,15 @@ def stage_of(rollout: Rollout) -> Stage:
     return Stage(100, None, managed) if index == len(steps) else Stage(weight, scale, managed, steps[index])
 
 
-def restarted(rollout: Rollout, fleet: Fleet, new: str, observed: bool) -> RolloutStatus | None:
+def restarted(rollout: Rollout, fleet: Fleet, new: str) -> RolloutStatus | None:
     """The position to start from, if the template or the steps are not those that status was following."""
     status, steps = rollout.status, step_hash(rollout.canary.steps)
     stable = status.stable_rs if status.stable_rs in fleet.sets else new
     same_steps = steps == status.current_step_hash or status.promoted
     if (new, stable) == (status.current_pod_hash, status.stable_rs) and same_steps:
         return None
-    # An abort is meant for the update that starts now if none was running, or if status had already
-    # `observed` this spec, as it does when a write fails.
-    abort = status.abort and (status.promoted or observed) and new != stable
+    # `abortedAt` ties an abort to the update before. Without it, the abort may be meant for this one.
+    abort = status.abort and (status.promoted or not status.aborted_at) and new != stable
     moved = replace(status, current_pod_hash=new, stable_rs=stable, current_step_hash=steps)
     skip = new == stable or _in_rollback_window(rollout, fleet, new, stable)
     return replace(_at(moved, rollout, None if skip else 0), abort=abort, aborted_at="", promote_full=False)

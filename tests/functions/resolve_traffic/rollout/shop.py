@@ -28,8 +28,8 @@ class Shop(World):
         self.holes, self._writing = BlackHoles(DRAIN), False
         # By version, how many of its pods can be ready. Absent means all.
         self.capacity = {}
-        # Kinds whose writes the API server refuses.
-        self.forbidden = set()
+        # The kinds and the objects whose writes the API server refuses, and what it says.
+        self.forbidden, self.refusal = set(), "forbidden"
         self.behaviour = self._behaviour
         self.store.listeners.append(self._check)
         for obj in objects:
@@ -60,8 +60,8 @@ class Shop(World):
         self.holes.see(change.key.kind, change.new, self.now, self._writing, change.deleted)
 
     async def write(self, write, deadline):
-        if write.key.kind in self.forbidden:
-            raise ApiError(403, "forbidden")
+        if self.forbidden & {write.key.kind, write.key}:
+            raise ApiError(403, self.refusal)
         self._writing = True
         try:
             result = await super().write(write, deadline)

@@ -4,15 +4,20 @@ import pytest
 
 from shared import kinds
 from tests import manifests
-from tests.functions.resolve_traffic.rollout.shop import ROLLOUT, Shop
+from tests.functions.resolve_traffic.rollout.shop import Shop
 from tests.rollouts import PAUSE, canary_patch, weight
 
 HUGE = "x" * 900_000
 NO_RULE = {"name": "shop", "stableSubsetName": "stable", "canarySubsetName": "canary"}
+SERVICES = {"stableService": "shop-stable", "canaryService": "shop-canary"}
 EDITS = {
     "a huge template": {"spec": {"template": {"spec": {"containers": [{"name": "app", "image": HUGE}]}}}},
     "huge steps": canary_patch(steps=[{"pause": {"duration": HUGE}}]),
     "a huge role": canary_patch(canaryMetadata={"annotations": {"note": HUGE}}),
+    "steps that fit, but not when quoted": canary_patch(steps=[{"pause": {"duration": HUGE[:400_000]}}]),
+    "a role that fits, but not beside its plan": canary_patch(
+        canaryMetadata={"annotations": {"note": HUGE[:600_000]}}
+    ),
     "a huge name": canary_patch(stableService=HUGE),
     "unreadable": {"spec": {"paused": "maybe"}},
     "absurd replicas": {"spec": {"replicas": 2**62}},
@@ -24,6 +29,7 @@ EDITS = {
         "spec": {"restartAt": "0000-00-00", **canary_patch(steps=[{"pause": {"duration": "²"}}])["spec"]}
     },
     "no selector": {"spec": {"selector": None}},
+    "blue-green": {"spec": {"strategy": {"canary": None, "blueGreen": {"activeService": "shop"}}}},
 }
 
 
@@ -41,12 +47,15 @@ def test_an_abort_moves_the_traffic_back(edit, dynamic):
     assert again.writes == []
 
 
-@pytest.mark.parametrize("name", [name for name in EDITS if name not in ("unreadable", "a huge name")])
-def test_with_no_router_an_abort_moves_the_pods_back(name):
-    shop = Shop.updating(split=None, steps=[weight(75), PAUSE])
-    shop.edit(EDITS[name])
+@pytest.mark.parametrize("names", [{}, SERVICES], ids=["no Services", "Services"])
+@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+def test_with_no_router_an_abort_moves_the_pods_back(edit, names):
+    services = [manifests.service(name, "shop") for name in names.values()]
+    shop = Shop.updating([*services, *manifests.rollout(split=None, steps=[weight(75), PAUSE], **names)])
+    shop.edit(edit)
     shop.command(120, abort=True)
     assert shop.sizes == {"v1": 4}
+    assert not names or shop.sides == ("v1", "v1")
 
 
 @pytest.mark.parametrize("name", ["a huge template", "unreadable"])
@@ -62,11 +71,11 @@ def test_a_retry_after_such_an_abort_starts_at_the_first_step(name):
     assert (shop.weights, shop.phase) == ((75, 25), "Paused")
 
 
-def test_an_unreadable_rollout_with_no_stamp_is_left_alone():
-    """Nothing says whether a router still sends requests to the canary."""
+def test_an_unreadable_rollout_with_weights_and_no_stamp_is_left_alone():
+    """Nothing says whether some other router still sends requests to the canary."""
     shop = Shop.updating(split=None, steps=[weight(75), PAUSE])
     shop.edit(EDITS["unreadable"])
-    shop.command(120, abort=True)
+    shop.command(120, abort=True, canary={"weights": {"canary": {"weight": 75}, "stable": {"weight": 25}}})
     assert shop.sizes == {"v1": 1, "v2": 3}
 
 
@@ -77,17 +86,3 @@ def test_an_abort_needs_no_crd_that_only_the_bad_edit_uses():
     shop.command(120, abort=True)
     assert (shop.weights, shop.sizes) == ((100, 0), {"v1": 4})
     assert "is not installed" in shop.status["message"]
-
-
-def test_a_generation_is_not_observed_while_status_describes_the_update_before():
-    """Or an abort sent on seeing it would be taken for the old one, and cleared."""
-    shop = Shop.updating(manifests.rollout())
-    shop.command(abort=True)
-    shop.writes.clear()
-    shop.deploy("v3")
-    generation = str(shop.rollout["metadata"]["generation"])
-    statuses = [w.after["status"] for w in shop.writes if w.write.key == ROLLOUT]
-    observed = {
-        (s["currentPodHash"], s.get("abort")) for s in statuses if s["observedGeneration"] == generation
-    }
-    assert observed == {(shop.status["currentPodHash"], None)}
