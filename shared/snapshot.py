@@ -27,6 +27,7 @@ class Snapshot(Struct, omit_defaults=True):
     # Facts from the watcher's index, where the objects behind them would be too many to send.
     in_use: list[str] = []
     routed: bool = False
+    awaits_traffic: bool = False
 
     routes: dict[str, Route] = {}
     knative_services: dict[str, KnativeService] = {}

@@ -2,10 +2,11 @@
 
 from infra.offline.world import World
 from shared import kinds
+from shared.errors import ApiError
 from shared.kinds import Key
 from shared.settings import Policy
 from tests.black_holes import BlackHoles
-from tests.manifests import gateway
+from tests.manifests import gateway, revision, route, to_revision
 
 START = 1_800_000_000.0
 PUBLIC = {"domain": "example.com", "gateway": "istio-system/public"}
@@ -17,6 +18,8 @@ class Checked(World):
     def __init__(self, *objects, **policy):
         super().__init__(Policy(**policy), START)
         self._holes, self._turnout_is_writing = BlackHoles(self.scheduler.policy.drain_delay), False
+        # Writes that the API server refuses, as (verb, kind).
+        self.refused = set()
         self.store.listeners.append(self._see)
         self.put(gateway("public", "istio-system"), *objects)
 
@@ -24,6 +27,8 @@ class Checked(World):
         self._holes.see(change.key.kind, change.new, self.now, self._turnout_is_writing, change.deleted)
 
     async def write(self, write, deadline):
+        if (write.verb, kinds.KINDS[write.key.kind]) in self.refused:
+            raise ApiError(403, "refused")
         self._turnout_is_writing = True
         try:
             return await super().write(write, deadline)
@@ -54,3 +59,9 @@ class Checked(World):
         """What turnout wrote since the last call, as (verb, kind, name)."""
         taken, self.writes = self.writes, []
         return [(w.write.verb, kinds.KINDS[w.write.key.kind].name, w.write.key.name) for w in taken]
+
+
+def routed(*targets):
+    """The public Route `web`, and the ready Revisions `a` and `b`."""
+    web = route("web", *targets or [to_revision("a", 100)])
+    return Checked(revision("a"), revision("b"), web, kinds=("route",), **PUBLIC)

@@ -10,11 +10,12 @@ from shared.family import virtual_service_of
 from shared.kinds import ROUTE, SERVICE, VIRTUAL_SERVICE
 from shared.names import host_label
 from shared.plans.route import RoutePlan
+from shared.resources.istio import VirtualService
 from shared.resources.knative import HTTP1_PORT, ROUTE_LABEL, VISIBILITY_LABEL, Route
 from shared.resources.meta import Json
 from shared.settings import Policy
 from shared.snapshot import Snapshot
-from shared.stamps import STAMPS, Host, RouteStamp, Share, encode
+from shared.stamps import STAMPS, Host, RouteStamp, Share, encode, stamp_of
 from shared.writes import Write, change, create
 
 
@@ -26,25 +27,37 @@ def writes(route: Route, plan: RoutePlan, snapshot: Snapshot) -> Iterator[Write]
             spec = service.spec if stamp.hands_off else _closed(service.spec, stamp, snapshot.policy)
             yield from filter(None, [edit(service, spec, snapshot.key, stamp)])
         return
-    for host in stamp.hosts:
-        if write := _placeholder(
-            host_label(route.name, host.tag), host.tag in stamp.private, route, snapshot
-        ):
-            yield write
-    if service and not stamp.hosts:
-        yield change("delete", VIRTUAL_SERVICE, service)
-    elif service:
-        if write := edit(service, _spec(stamp, snapshot.policy), snapshot.key, stamp):
-            # The whole spec is the Route's, and tracking who set each field is a fifth of the server's work.
-            yield replace(write, untracked=True)
-    elif stamp.hosts:
+    labels = {host_label(route.name, host.tag): host.tag in stamp.private for host in stamp.hosts}
+    placeholders = [
+        w for name, private in labels.items() if (w := _placeholder(name, private, route, snapshot))
+    ]
+    if service and placeholders:
+        # One that is refused, as by a quota, must not keep a host public.
+        closed, old = (
+            _closed(service.spec, stamp, snapshot.policy),
+            stamp_of(service, snapshot.key, RouteStamp),
+        )
+        yield from filter(None, [edit(service, closed, snapshot.key, old)])
+    yield from placeholders
+    if write := _virtual_service(route, service, stamp, snapshot):
+        yield write
+    else:
+        # In a pass of their own, or a refusal here would keep the new split out of status.
+        yield from (change("delete", SERVICE, snapshot.services[name]) for name in plan.spare)
+
+
+def _virtual_service(
+    route: Route, service: VirtualService | None, stamp: RouteStamp, snapshot: Snapshot
+) -> Write | None:
+    if not stamp.hosts:
+        return change("delete", VIRTUAL_SERVICE, service) if service else None
+    spec = _spec(stamp, snapshot.policy)
+    if service is None:
         metadata = {"labels": {ROUTE_LABEL: route.name}, "annotations": {STAMPS: encode([stamp])}}
-        yield create(VIRTUAL_SERVICE, ROUTE, route, route.name, metadata, spec=_spec(stamp, snapshot.policy))
-    # By the split and not the hosts, so that a Route which another VirtualService shuts out keeps its own.
-    wanted = {route.name, *(host_label(route.name, share.tag) for share in stamp.split)}
-    for name, placeholder in snapshot.services.items():
-        if stamp.hosts and name not in wanted and placeholder.controlled_by(route):
-            yield change("delete", SERVICE, placeholder)
+        return create(VIRTUAL_SERVICE, ROUTE, route, route.name, metadata, spec=spec)
+    write = edit(service, spec, snapshot.key, stamp)
+    # The whole spec is the Route's, and tracking who set each field is a fifth of the server's work.
+    return write and replace(write, untracked=True)
 
 
 def _closed(spec: Json, stamp: RouteStamp, policy: Policy) -> Json:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from shared.kinds import CONFIGURATION, REVISION
 from shared.merge_patch import without_nulls
 from shared.plans.knative import ConfigurationPlan
@@ -32,6 +34,8 @@ def writes(
         }
         annotations = {**part(template, "metadata", "annotations"), TEMPLATE_DIGEST: configuration.digest}
         metadata = {"labels": labels, "annotations": annotations}
-        yield create(REVISION, CONFIGURATION, configuration, plan.create, metadata, spec=template["spec"])
+        write = create(REVISION, CONFIGURATION, configuration, plan.create, metadata, spec=template["spec"])
+        # If a quota refuses it, collecting is what makes room.
+        yield replace(write, independent=True)
     for name in plan.collect:
-        yield change("delete", REVISION, snapshot.revisions[name])
+        yield replace(change("delete", REVISION, snapshot.revisions[name]), independent=True)

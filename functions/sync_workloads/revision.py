@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from functions.sync_workloads.revision_pods import labels_for, pod_template, serving_port
+from functions.sync_workloads.revision_pods import PORT_NAME, labels_for, pod_template
 from shared.family import deployment_of
 from shared.kinds import AUTOSCALER, DEPLOYMENT, REVISION, SERVICE
 from shared.merge_patch import without_nulls
@@ -69,9 +69,8 @@ def _deployment(revision: Revision, plan: RevisionPlan, snapshot: Snapshot) -> I
 
 
 def _service(revision: Revision, snapshot: Snapshot) -> Iterator[Write]:
-    port = ServicePort(
-        "http2" if revision.port == knative.H2C_PORT else "http", revision.port, serving_port(revision)
-    )
+    # By name, since upstream's CRD lets the spec be edited, and running pods keep the port that they have.
+    port = ServicePort("http2" if revision.port == knative.H2C_PORT else "http", revision.port, PORT_NAME)
     spec = {"ports": [port], "selector": _selector(revision)}
     if (present := snapshot.services.get(revision.name)) is None:
         yield create(SERVICE, REVISION, revision, revision.name, _metadata(revision), spec=spec)

@@ -19,6 +19,9 @@ SHORTEST_PAUSE = 5
 # After the pause, how long the sidecar stays for requests in progress. It always stays this long.
 SIDECAR_DRAIN = 25
 PROXY_CONFIG = "proxy.istio.io/config"
+# Parsing takes 20 ms a kilobyte, in a worker that every namespace shares.
+LONGEST_PROXY_CONFIG = 8 * 1024
+PORT_NAME = "user-port"
 
 _KNATIVE_ONLY = (
     "containerConcurrency",
@@ -79,8 +82,10 @@ def pod_template(revision: Revision, images: list[ContainerImage], policy: Polic
 
 def _with_drain(config: str, seconds: int) -> str:
     """The user's settings for Istio's sidecar, with a drain time unless they chose their own."""
+    if len(config) > LONGEST_PROXY_CONFIG:
+        return config
     # Istio names the fault in what is not YAML. Nodes, unlike values, leave aliases unexpanded.
-    with suppress(yaml.YAMLError, RecursionError):
+    with suppress(yaml.YAMLError, RecursionError, ValueError, OverflowError):
         settings = yaml.compose(config.strip() or "{}", yaml.SafeLoader)
         if isinstance(settings, yaml.MappingNode) and "terminationDrainDuration" not in config:
             pair = ("terminationDrainDuration", f"{seconds}s")
@@ -102,7 +107,7 @@ def _container(given: Json, revision: Revision, serves: bool) -> Json:
         "env": [*given.get("env", []), *({"name": k, "value": v} for k, v in variables.items())],
     }
     if serves:
-        container["ports"] = [{"name": "user-port", "containerPort": port}]
+        container["ports"] = [{"name": PORT_NAME, "containerPort": port}]
         readiness = container.setdefault("readinessProbe", {})
         if "exec" not in readiness and not readiness.get("periodSeconds"):
             # To Knative no period means "often". Kubernetes' 10 s would delay every release and rollback.

@@ -16,6 +16,11 @@ def follows(namespace: str, configuration: str) -> str:
     return f"follows/{namespace}/{configuration}"
 
 
+def asks(namespace: str, service_uid: str, share: int | str = "any") -> str:
+    """A Knative Service, if it asks for this share for its latest Revision."""
+    return f"asks/{namespace}/{service_uid}/{share}"
+
+
 def latest(namespace: str, revision: str) -> str:
     """The Configuration whose latest created or latest ready Revision this is."""
     return f"latest/{namespace}/{revision}"
@@ -31,16 +36,17 @@ def claims(host: str) -> str:
     return f"claims/{host}"
 
 
-def children(kind: str, owner_uid: str) -> str:
-    return f"children/{kind}/{owner_uid}"
+def children(kind: str, namespace: str, owner_uid: str) -> str:
+    """Anyone can copy a uid into a label or an owner reference, so only the owner's namespace counts."""
+    return f"children/{kind}/{namespace}/{owner_uid}"
 
 
-def ready_pods(revision_uid: str) -> str:
-    return f"ready/{revision_uid}"
+def ready_pods(namespace: str, revision_uid: str) -> str:
+    return f"ready/{namespace}/{revision_uid}"
 
 
-def failing_pods(revision_uid: str) -> str:
-    return f"failing/{revision_uid}"
+def failing_pods(namespace: str, revision_uid: str) -> str:
+    return f"failing/{namespace}/{revision_uid}"
 
 
 def orphans(namespace: str) -> str:

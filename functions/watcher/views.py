@@ -58,8 +58,8 @@ def _keep(obj: Object, labels: Iterable[str] | None = (), annotations: Iterable[
 
 
 def _child_of(obj: Object, kind: Kind, owner_kind: str) -> list[str]:
-    owner = obj.controller
-    return [terms.children(kind.id, owner.uid)] if owner and owner.kind == owner_kind else []
+    owner, namespace = obj.controller, obj.metadata.namespace
+    return [terms.children(kind.id, namespace, owner.uid)] if owner and owner.kind == owner_kind else []
 
 
 def _route(route: knative.Route) -> View:
@@ -80,7 +80,10 @@ def _exact_digest(template: Json) -> str:
 
 
 def _knative_service(service: knative.KnativeService) -> View:
-    return View(replace(service, digest=_exact_digest(service.spec.template)))
+    identity, traffic = (service.metadata.namespace, service.metadata.uid), service.spec.traffic
+    share = sum(target.percent or 0 for target in traffic if not target.revision_name) if traffic else 100
+    found = [terms.asks(*identity), terms.asks(*identity, "unknown" if service.unreadable else share)]
+    return View(replace(service, digest=_exact_digest(service.spec.template)), terms=found)
 
 
 def _configuration(configuration: knative.Configuration) -> View:
@@ -234,9 +237,11 @@ def _pod_template(template: core.PodTemplate) -> View:
 def _revision_pod(pod: core.Pod) -> View:
     pod.status.conditions = [c for c in pod.status.conditions if c.type in ("Ready", "PodScheduled")]
     revision_uid = pod.metadata.labels.get(knative.REVISION_UID_LABEL, "")
-    found = [terms.children(kinds.REVISION_POD.id, revision_uid)]
+    found = [terms.children(kinds.REVISION_POD.id, pod.metadata.namespace, revision_uid)]
     if pod.ready or failure_of(pod):
-        found.append((terms.ready_pods if pod.ready else terms.failing_pods)(revision_uid))
+        found.append(
+            (terms.ready_pods if pod.ready else terms.failing_pods)(pod.metadata.namespace, revision_uid)
+        )
     return View(_keep(pod), terms=found)
 
 
@@ -302,10 +307,10 @@ def entry_for(kind: Kind, document: bytes | Raw) -> tuple[Key, Entry]:
     return Key(kind.id, metadata.namespace, metadata.name), entry
 
 
-def _view(kind: Kind, obj: Object) -> View:
+def _view(kind: Kind, obj: Object, unreadable: str = "") -> View:
     # It repeats the whole manifest, env values and all.
     obj.metadata.annotations.pop(LAST_APPLIED, None)
-    obj.unreadable = ""
+    obj.unreadable = unreadable
     return _VIEWS[kind][1](obj)
 
 
@@ -325,6 +330,7 @@ def _salvage(kind: Kind, document: bytes | Raw) -> View:
     obj = msgspec.convert(without_nulls({"metadata": msgspec.json.decode(shell.metadata)}), type)
     with suppress(msgspec.ValidationError, RecursionError):
         obj = DECODERS[kind.id](msgspec.json.encode({"metadata": obj.metadata, "status": shell.status}))
-    view = _view(kind, obj)
+    view = _view(kind, obj, problem)
+    # Some views are built afresh from the metadata.
     view.whole.unreadable = (view.brief or view.whole).unreadable = problem
     return view

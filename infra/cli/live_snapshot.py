@@ -53,18 +53,20 @@ class LiveSnapshots:
         resource: Any = DECODERS[key.kind](entry.whole)
         here = key.namespace
         match source.removeprefix("?").split("/"):
-            case ["children", kinds.SERVICE.id, _]:
+            case ["children", kinds.SERVICE.id, *_]:
                 return [(kinds.SERVICE, here, f"{knative.ROUTE_LABEL}={key.name[:63].rstrip('.-')}")]
-            case ["children", kinds.REVISION.id, _]:
+            case ["children", kinds.REVISION.id, *_]:
                 return [(kinds.REVISION, here, f"{knative.CONFIGURATION_LABEL}={key.name[:63].rstrip('.-')}")]
-            case ["children", kinds.REVISION_POD.id, uid]:
+            case ["children", kinds.REVISION_POD.id, _, uid]:
                 return [(kinds.REVISION_POD, here, f"{knative.REVISION_UID_LABEL}={uid}")]
-            case ["children", kinds.ROLLOUT_POD.id, _] if resource.status.selector:
+            case ["children", kinds.ROLLOUT_POD.id, *_] if resource.status.selector:
                 return [(kinds.ROLLOUT_POD, here, replica_set_selector(resource))]
-            case ["children", kinds.REPLICA_SET.id, _] | ["orphans", _]:
+            case ["children", kinds.REPLICA_SET.id, *_] | ["orphans", _]:
                 # The selector in status may be an earlier spec's.
                 sound = verdicts.observed(resource)
                 return [(kinds.REPLICA_SET, here, replica_set_selector(resource) if sound else HASH_LABEL)]
+            case ["asks", *_] if "service" in self._policy.kinds:
+                return [key._replace(kind=kinds.KNATIVE_SERVICE.id)]
             case ["claims", *_]:
                 return [(kinds.VIRTUAL_SERVICE, self._policy.namespace, _NOT_A_ROUTES)]
             case ["marked", *_] if verdicts.verdict(resource).word in ("Pending", "Degraded"):

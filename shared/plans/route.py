@@ -40,3 +40,5 @@ class RoutePlan(BasePlan):
     # Whether the routes in the VirtualService stay as they are, whoever wrote them.
     leave_routes: bool = False
     url: str = ""
+    # Placeholders of tags that are gone.
+    spare: list[str] = []

@@ -8,6 +8,10 @@ PROTOCOLS = ("http", "tls", "tcp")
 class VirtualService(Object):
     spec: Json = {}
 
+    def reaches(self, namespaces: set[str]) -> bool:
+        exported = {self.metadata.namespace if to == "." else to for to in self.spec.get("exportTo") or ["*"]}
+        return "*" in exported or not exported.isdisjoint(namespaces)
+
 
 class DestinationRule(Object):
     spec: Json = {}

@@ -49,7 +49,7 @@ async def test_one_manifest_gives_pods_and_a_url_and_deleting_it_takes_all_away(
 
     (pod,), backend = await kube.list(POD), (await kube.get(SERVICE, V1))["spec"]
     assert backend["selector"].items() <= pod["metadata"]["labels"].items()
-    assert backend["ports"] == [{"name": "http2", "port": 81, "targetPort": 9000, "protocol": "TCP"}]
+    assert backend["ports"] == [{"name": "http2", "port": 81, "targetPort": "user-port", "protocol": "TCP"}]
     assert pod["spec"]["containers"][0]["lifecycle"] == {"preStop": {"sleep": {"seconds": 5}}}
     assert condition(await kube.get(REVISION, V1), "NotAutoscaled")["severity"] == "Warning"
 

@@ -72,10 +72,10 @@ def test_pods_go_only_if_the_routes_are_still_those_that_drained():
 
 
 class Refusing(Checked):
-    refused = None
+    refused_kind = None
 
     async def write(self, write, deadline):
-        if write.key.kind == self.refused and write.verb != "confirm":
+        if write.key.kind == self.refused_kind and write.verb != "confirm":
             raise ApiError(403, "not now")
         return await super().write(write, deadline)
 
@@ -92,15 +92,15 @@ def test_a_failed_write_loses_no_abort_and_invents_none(refused, aborted_before,
     cluster.patch(ROLLOUT, "shop", {"status": {"abort": aborted_before}})
     cluster.settle(60)
 
-    cluster.refused = refused
+    cluster.refused_kind = refused
     cluster.patch(ROLLOUT, "shop", {"spec": {"template": pod_template("shop", "shop:v3")}})
     for _ in range(2):
         if abort and state(cluster.get(ROLLOUT, "shop"), "Available"):
             cluster.patch(ROLLOUT, "shop", {"status": {"abort": True}})
-            cluster.refused = None
+            cluster.refused_kind = None
             cluster.settle(300)
             break
-        cluster.refused = None
+        cluster.refused_kind = None
         cluster.settle(300)
     found = cluster.get(ROLLOUT, "shop")["status"]["phase"], weights(cluster.get(VIRTUAL_SERVICE, "shop"))
     assert found == (("Degraded", (100, 0)) if abort else ("Paused", (75, 25)))

@@ -37,6 +37,18 @@ def unfit_gainer(before: Exposure, after: Exposure, snapshot: Snapshot) -> Findi
     return next(filter(None, (cannot_gain(name, snapshot) for name in sorted(gainers))), None)
 
 
+def _early(wanted: Sequence[Share], present: Sequence[Share], snapshot: Snapshot) -> Finding | None:
+    """A Service's template and traffic come in two writes. In between, a canary would get the old share."""
+    if not snapshot.awaits_traffic:
+        return None
+    serving = {share.revision for share in present}
+    for share in wanted:
+        if share.latest and share.percent and share.revision not in serving:
+            message = f'Revision "{share.revision}" waits for the traffic that its Service now asks for.'
+            return Finding("revision-waiting", message, share.revision)
+    return None
+
+
 def redistributed(targets: Sequence[Resolved]) -> list[Resolved]:
     """Absent targets' shares go to the rest in proportion, if the rest have any."""
     shares = weights.apportion(100, [0 if target.absent else target.share.percent for target in targets])
@@ -57,7 +69,7 @@ def reason_to_hold(
         if finding and (routes_nowhere or finding.cause == "revision-not-owned"):
             return finding
     before, after = exposure(present), exposure(wanted)
-    if finding := unfit_gainer(before, after, snapshot):
+    if finding := unfit_gainer(before, after, snapshot) or _early(wanted, present, snapshot):
         return finding
     # An absent Revision that keeps its share holds the rest, unless the edit moves traffic off one.
     absent = {target.share.revision: target.finding for target in targets if target.absent}

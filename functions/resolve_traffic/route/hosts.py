@@ -7,7 +7,7 @@ from shared.plans.route import Finding
 from shared.resources.istio import VirtualService, canonical_host
 from shared.resources.knative import VISIBILITY_LABEL, Route
 from shared.snapshot import Snapshot, slot
-from shared.stamps import Host
+from shared.stamps import Host, Share
 
 
 def labelled_private(
@@ -65,6 +65,14 @@ def _asks_for_public(route: Route, was_public: bool) -> bool:
     return True
 
 
+def spare_placeholders(route: Route, split: Sequence[Share], snapshot: Snapshot) -> list[str]:
+    """By the split and not the hosts, so that a Route that a rival shuts out keeps its own."""
+    wanted = {route.name, *(host_label(route.name, share.tag) for share in split)}
+    return [
+        name for name, found in snapshot.services.items() if name not in wanted and found.controlled_by(route)
+    ]
+
+
 def missing_gateways(hosts: Sequence[Host], snapshot: Snapshot) -> list[Finding]:
     policy, findings = snapshot.policy, []
     for gateway in (policy.gateway if any(host.public for host in hosts) else "", policy.local_gateway):
@@ -79,20 +87,9 @@ def _claims(route: Route, snapshot: Snapshot) -> dict[str, VirtualService]:
     return {
         canonical_host(host, service.metadata.namespace): service
         for service in snapshot.virtual_services.values()
-        if not service.controlled_by(route) and _reaches(service, route.metadata.namespace, snapshot)
+        if not service.controlled_by(route)
         for host in service.spec.get("hosts", [])
     }
-
-
-def _reaches(service: VirtualService, namespace: str, snapshot: Snapshot) -> bool:
-    """Whether it is exported to where the Route's callers or its gateways are."""
-    exported = {
-        service.metadata.namespace if to == "." else to for to in service.spec.get("exportTo") or ["*"]
-    }
-    gateways = (
-        gateway.partition("/")[0] for gateway in (snapshot.policy.gateway, snapshot.policy.local_gateway)
-    )
-    return not exported.isdisjoint({"*", namespace, *gateways})
 
 
 def _taken(message: str) -> Finding:

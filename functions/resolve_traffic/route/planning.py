@@ -53,11 +53,14 @@ def plan(route: Route, snapshot: Snapshot) -> RoutePlan:
     stamp.waiting_for = sorted({share.revision for share in wish.final}) if hold else []
     findings = [*_routed_to_nothing(split, snapshot), *wish.findings, *refusals]
     findings += hosts.missing_gateways(served, snapshot)
+    spare = hosts.spare_placeholders(route, split, snapshot) if served and not frozen else []
     return RoutePlan(
         stamp,
         [*findings, _SHIFTING] if stamp.shifts else findings,
         leave_routes=frozen is not None,
         url=_url(route, [*served, *admitted.values()], snapshot),
+        spare=spare,
+        recheck=bool(spare),
         decision=_decision(old, stamp, wish, hold),
         again_at=None if hold else wish.due.next_step_at,
     )

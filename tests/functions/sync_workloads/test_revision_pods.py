@@ -3,7 +3,7 @@ import yaml
 
 from shared.kinds import REVISION, SERVICE, VIRTUAL_SERVICE
 from tests.manifests import KNATIVE, edited, manifest, template
-from tests.services import V1, App, app
+from tests.services import READY, V1, App, app
 
 PROXY = "proxy.istio.io/config"
 
@@ -36,7 +36,9 @@ def test_the_least_template():
 @pytest.mark.parametrize(("name", "protocol", "port"), [("http1", "http", 80), ("h2c", "http2", 81)])
 def test_the_ports_name_picks_the_protocol(name, protocol, port):
     world = App(app(template(ports=[{"name": name, "containerPort": 9000}])))
-    assert world.get(SERVICE, V1)["spec"]["ports"] == [{"name": protocol, "port": port, "targetPort": 9000}]
+    assert world.get(SERVICE, V1)["spec"]["ports"] == [
+        {"name": protocol, "port": port, "targetPort": "user-port"}
+    ]
     destination = world.get(VIRTUAL_SERVICE, "app")["spec"]["http"][0]["route"][0]["destination"]
     assert destination["port"] == {"number": port}
 
@@ -94,3 +96,20 @@ def test_a_revision_made_by_hand_follows_the_same_rules():
     world.put(manifest(KNATIVE, "Revision", "greedy", edited(spec, {"hostPID": True})))
     assert world.state(REVISION, "plain") == ("True", "")
     assert (world.state(REVISION, "greedy"), world.deployment("greedy")) == (("False", "InvalidSpec"), None)
+
+
+def test_an_edit_of_a_revisions_port_leaves_its_service_on_its_pods():
+    world = App()
+    containers = [{"image": "app:v1", "ports": [{"containerPort": 9090}]}]
+    world.patch(REVISION, V1, {"spec": {"containers": containers}})
+    [port] = world.deployment(V1)["spec"]["template"]["spec"]["containers"][0]["ports"]
+    assert world.state() == READY
+    assert world.get(SERVICE, V1)["spec"]["ports"][0]["targetPort"] in port.values()
+
+
+@pytest.mark.parametrize(
+    "config", [r'a: "\U00110000"', r'a: "\UFFFFFFFF"', "a: [" + "b," * 30_000 + "]"], ids=range(3)
+)
+def test_a_proxy_config_that_is_not_yaml_or_is_very_long_is_passed_on_as_it_is(config):
+    world = App(app(template(annotations={PROXY: config})))
+    assert world.deployment(V1)["spec"]["template"]["metadata"]["annotations"][PROXY] == config
