@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from typing import Protocol
@@ -25,6 +26,8 @@ from shared.writes import Api, Write
 
 # How long a trace collector that is down may delay the exit.
 FLUSH_SECONDS = 3
+# Garbage is collected this often, unless that would take more than this share of a core.
+COLLECT_SECONDS, COLLECT_SHARE = 10, 0.001
 
 log = structlog.get_logger()
 
@@ -52,14 +55,29 @@ def run_until_signalled(names: Sequence[str], settings: Settings) -> None:
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        collecting = asyncio.create_task(collect_garbage())
         await run(names, settings, stop)
+        collecting.cancel()
 
-    # The cache is many long-lived objects with no cycles, which the collector would walk again and again.
-    gc.set_threshold(20_000, 20, 100)
     try:
         uvloop.run(main())
     finally:
         flush(provider)
+
+
+async def collect_garbage() -> None:
+    """By the clock, since counting allocations suits neither part.
+
+    A watcher would walk its whole cache again and again while it lists. A worker allocates so little for good
+    that the cycles of failed span exports would pile up for hours.
+    """
+    gc.set_threshold(20_000, 20, 100)
+    took = 0.0
+    while True:
+        await asyncio.sleep(max(COLLECT_SECONDS, took / COLLECT_SHARE))
+        started = time.thread_time()
+        gc.collect()
+        took = time.thread_time() - started
 
 
 def flush(provider: TracerProvider) -> None:
