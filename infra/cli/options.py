@@ -170,7 +170,7 @@ def settings(
     ] = "",
     concurrency: Annotated[
         int, _option("concurrency", "Messages that one worker handles at once.", "N", min=1, max=1024)
-    ] = 32,
+    ] = Settings().concurrency,
     max_in_flight: Annotated[
         int,
         _option(
@@ -180,7 +180,7 @@ def settings(
             min=1,
             max=4096,
         ),
-    ] = 64,
+    ] = Settings().max_in_flight,
     listen: Annotated[
         str,
         _option(
