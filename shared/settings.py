@@ -22,6 +22,10 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     def sees(self, namespace: str) -> bool:
         return self.namespace in ("", namespace)
 
+    def callers(self, namespace: str) -> set[str]:
+        """The namespaces that a Route's requests come from: its own, and its gateways'."""
+        return {namespace, *(gateway.partition("/")[0] for gateway in (self.gateway, self.local_gateway))}
+
     def local_host(self, name: str, namespace: str) -> str:
         return f"{name}.{namespace}.svc.{self.cluster_domain}"
 

@@ -26,6 +26,7 @@ _MEANING: dict[Cause, tuple[str, str, str]] = {
     "revision-not-owned": (_ASSIGNED, FALSE, "RevisionNotOwned"),
     "revision-failed": (_ASSIGNED, FALSE, "RevisionMissing"),
     "revision-waiting": (_ASSIGNED, UNKNOWN, "RevisionMissing"),
+    "outdated": (_ASSIGNED, UNKNOWN, "OutOfDate"),
     "host-taken": (_INGRESS, FALSE, "NotOwned"),
     "gateway-missing": (_INGRESS, FALSE, "GatewayMissing"),
     "edited": (_INGRESS, FALSE, "EditedByHand"),

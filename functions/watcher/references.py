@@ -49,12 +49,11 @@ def _route(into: Selection, route: knative.Route) -> None:
 
 def _rivals(into: Selection, route: knative.Route, hosts: set[str]) -> None:
     """One for each host, and only its name, or another tenant's VirtualServices could fill the snapshot."""
-    home, policy = into.key.namespace, into.policy
-    callers = {home, *(gateway.partition("/")[0] for gateway in (policy.gateway, policy.local_gateway))}
-    own, claimed = Key(kinds.VIRTUAL_SERVICE.id, home, route.name), defaultdict[Key, list[str]](list)
+    own, callers = into.key._replace(kind=kinds.VIRTUAL_SERVICE.id), into.policy.callers(into.key.namespace)
+    claimed = defaultdict[Key, list[str]](list)
     for host in sorted(hosts):
         for key in sorted(into.find(terms.claims(host)), reverse=True):
-            if key != own and not (rival := into.peek(key)).controlled_by(route) and rival.reaches(callers):
+            if key != own and into.peek(key).rivals(route, callers):
                 claimed[key].append(host)
                 break
     for key, its_hosts in claimed.items():

@@ -78,10 +78,9 @@ def abort(rollout: Rollout) -> Order:
     # With a workloadRef, an update may be on its way with no sign of it on the Rollout.
     if rollout.status.promoted and verdicts.observed(rollout) and not rollout.spec.workload_ref:
         raise Refused("No update is running. `turnout undo` goes back to the previous version.")
-    # The patch would change nothing, and the earlier abort is about to be cleared for the new template.
-    if rollout.status.abort and not verdicts.observed(rollout):
-        raise NotSeenYet("turnout has not seen its latest spec yet. Try again.")
-    return _status(rollout, "aborted: traffic returns to the stable version", abort=True, promoteFull=None)
+    # Left in place, either of the other two could make this abort pass for an earlier one.
+    fields = {"abort": True, "abortedAt": None, "promoteFull": None}
+    return _status(rollout, "aborted: traffic returns to the stable version", **fields)
 
 
 def retry(rollout: Rollout) -> Order:

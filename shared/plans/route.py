@@ -17,6 +17,7 @@ Cause = Literal[
     "revision-not-owned",
     "revision-failed",
     "revision-waiting",
+    "outdated",
     "host-taken",
     "gateway-missing",
     "shifting",

@@ -8,9 +8,10 @@ PROTOCOLS = ("http", "tls", "tcp")
 class VirtualService(Object):
     spec: Json = {}
 
-    def reaches(self, namespaces: set[str]) -> bool:
+    def rivals(self, route: Object, callers: set[str]) -> bool:
+        """Whether its hosts compete with a Route's, which are called from these namespaces."""
         exported = {self.metadata.namespace if to == "." else to for to in self.spec.get("exportTo") or ["*"]}
-        return "*" in exported or not exported.isdisjoint(namespaces)
+        return not (self.controlled_by(route) or exported.isdisjoint({"*", *callers}))
 
 
 class DestinationRule(Object):

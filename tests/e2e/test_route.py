@@ -130,7 +130,19 @@ async def test_one_status_entry_per_target(kube):
     await retarget(kube, to_configuration("app", 50, "foo"), to_configuration("app", 50, "bar"))
     found = await kube.wait_state(ROUTE, "web")
     assert (traffic(found), await served(kube)) == ([("rev-2", 50), ("rev-2", 50)], {"rev-2": 100})
-    assert {s["metadata"]["name"] for s in await kube.list(SERVICE)} == {"web", "foo-web", "bar-web"}
+
+    async def placeholders():
+        return {s["metadata"]["name"] for s in await kube.list(SERVICE)}
+
+    await until(placeholders, {"web", "foo-web", "bar-web"})
+
+
+async def test_a_changed_virtual_service_has_no_managed_fields_but_the_route_keeps_its_own(kube):
+    await serving(kube)
+    await retarget(kube, to_revision("rev-2", 100))
+    found = await kube.wait_state(ROUTE, "web")
+    service = await kube.get(VIRTUAL_SERVICE, "web")
+    assert ["managedFields" in each["metadata"] for each in (service, found)] == [False, True]
 
 
 async def test_a_split_is_held_until_its_revision_is_ready(kube):

@@ -8,7 +8,7 @@ from tests import manifests
 from tests.functions.resolve_traffic.rollout.shop import ROLLOUT, Shop, key
 from tests.manifests import split, template, to_latest, to_revision, traffic
 from tests.rollouts import PAUSE, weight
-from tests.services import READY, V1, App, edit
+from tests.services import READY, V1, V2, App, app, edit
 from tests.worlds import routed
 
 PRIVATE = {"metadata": {"labels": {"networking.knative.dev/visibility": "cluster-local"}}}
@@ -99,3 +99,37 @@ def test_a_canary_gets_nothing_while_only_its_template_has_been_passed_on(canary
     world.patch(KNATIVE_SERVICE, "app", {"spec": {**edit(*canary)["spec"], "trafic": None}})
     world.settle(300)
     assert (world.state(), world.split()) == (READY, {V1: 80, "app-candidate": 20})
+
+
+BAD_EDITS = {"sum": edit(None, to_latest(90)), "unreadable": {"spec": {"trafic": []}}}
+
+
+@pytest.mark.parametrize("bad", BAD_EDITS.values(), ids=BAD_EDITS)
+def test_traffic_leaves_a_sick_revision_despite_a_bad_edit(bad):
+    world = App()
+    world.steer(V2, "unready")
+    world.edit(template("app:v2"))
+    world.steer(V1, "unready")
+    world.patch(KNATIVE_SERVICE, "app", bad)
+    world.steer(V2, "ready")
+    world.settle(3600)
+    assert world.split() == {V2: 100}
+
+
+def test_a_canary_that_had_only_a_tag_keeps_to_its_share():
+    world = App(app(template("app:v1", "app-a")))
+    world.edit(template("app:v2", "app-b"), to_latest(100), to_revision("app-a", 0, "old"))
+    world.settle(60)
+    assert world.split() == {"app-b": 100}
+    world.refused = {("replace", ROUTE)}
+    world.edit(template("app:v1", "app-a"), to_revision("app-b", 90), to_latest(10))
+    world.settle(60)
+    assert world.split() == {"app-b": 100}
+
+
+def test_a_placeholder_that_a_finalizer_keeps_is_not_deleted_again():
+    world = routed(to_revision("a", 100), to_revision("b", 0, "next"))
+    world.patch(SERVICE, "next-web", {"metadata": {"deletionTimestamp": "2027-01-01T00:00:00Z"}})
+    world.take_writes()
+    world.patch(ROUTE, "web", {"spec": {"traffic": [to_revision("a", 100)]}})
+    assert [verb for verb, *_ in world.take_writes()] == ["patch", "status"]

@@ -165,7 +165,8 @@ def _next_status(
         status = replace(rollout.status, abort=False, aborted_at="")
     elif now.aborted:
         status = steps.aborted(rollout.status, rollout, clock)
-        if standing.starting:
+        if _update_is_due(now, standing):
+            # The abort is meant for that one too, and `abortedAt` would tie it to this one.
             status = replace(status, aborted_at=rollout.status.aborted_at)
     elif rollout.status.promoted and standing.new:
         status = steps.promoted(rollout.status, rollout)
@@ -186,6 +187,13 @@ def _next_status(
         restarted_at=rollout.spec.restart_at if restarting.finished else status.restarted_at,
         workload_observed_generation=str(workload.metadata.generation) if workload else "",
     )
+
+
+def _update_is_due(now: Situation, standing: _Standing) -> bool:
+    """Whether a new template may start with no further edit, once the objects that it needs exist."""
+    if not standing.broken or now.rollout.unreadable:
+        return standing.starting
+    return now.fleet.made_from(template_of(now.rollout, now.snapshot)[1], (now.canary,)) != now.canary
 
 
 def _traffic(now: Situation, standing: _Standing, steering: Steering, sized: sizing.Sizing) -> Traffic:

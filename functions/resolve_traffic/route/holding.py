@@ -41,11 +41,13 @@ def _early(wanted: Sequence[Share], present: Sequence[Share], snapshot: Snapshot
     """A Service's template and traffic come in two writes. In between, a canary would get the old share."""
     if not snapshot.awaits_traffic:
         return None
-    serving = {share.revision for share in present}
+    serving = [share for share in present if share.percent]
+    if any(share.latest and cannot_gain(share.revision, snapshot) for share in serving):
+        return None
     for share in wanted:
-        if share.latest and share.percent and share.revision not in serving:
+        if share.latest and share.percent and all(share.revision != old.revision for old in serving):
             message = f'Revision "{share.revision}" waits for the traffic that its Service now asks for.'
-            return Finding("revision-waiting", message, share.revision)
+            return Finding("outdated", message, share.revision)
     return None
 
 

@@ -68,9 +68,8 @@ def _asks_for_public(route: Route, was_public: bool) -> bool:
 def spare_placeholders(route: Route, split: Sequence[Share], snapshot: Snapshot) -> list[str]:
     """By the split and not the hosts, so that a Route that a rival shuts out keeps its own."""
     wanted = {route.name, *(host_label(route.name, share.tag) for share in split)}
-    return [
-        name for name, found in snapshot.services.items() if name not in wanted and found.controlled_by(route)
-    ]
+    own = (found for found in snapshot.services.values() if found.controlled_by(route))
+    return [found.name for found in own if found.name not in wanted and not found.metadata.deletion_timestamp]
 
 
 def missing_gateways(hosts: Sequence[Host], snapshot: Snapshot) -> list[Finding]:
@@ -84,10 +83,11 @@ def missing_gateways(hosts: Sequence[Host], snapshot: Snapshot) -> list[Finding]
 
 
 def _claims(route: Route, snapshot: Snapshot) -> dict[str, VirtualService]:
+    callers = snapshot.policy.callers(route.metadata.namespace)
     return {
         canonical_host(host, service.metadata.namespace): service
         for service in snapshot.virtual_services.values()
-        if not service.controlled_by(route)
+        if service.rivals(route, callers)
         for host in service.spec.get("hosts", [])
     }
 

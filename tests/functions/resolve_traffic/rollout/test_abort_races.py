@@ -49,16 +49,40 @@ def test_an_abort_after_a_full_promotion_wins(running):
     assert (shop.phase, shop.sides) == ("Degraded", ("v1", "v1"))
 
 
-def test_a_fix_deployed_while_a_named_object_is_absent_inherits_no_abort():
+@pytest.mark.parametrize("aborted", ["v2", "v3"])
+def test_an_abort_keeps_to_its_version_while_a_named_object_is_absent(aborted):
     shop = Shop.updating(split="host")
-    shop.command(120, abort=True)
+    shop.command(120, abort=aborted == "v2")
     shop.edit(canary_patch(canaryService="shop-next"), seconds=None)
     shop.deploy("v3")
+    shop.command(120, abort=True)
     shop.store.put(manifests.service("shop-next", "shop"))
     [main] = shop.virtual_service["spec"]["http"]
     main = {**main, "route": [main["route"][0], {"destination": {"host": "shop-next"}, "weight": 0}]}
     shop.edit({"spec": {"http": [main]}}, VIRTUAL_SERVICE, 300)
-    assert (shop.phase, shop.weights) == ("Paused", (75, 25))
+    assert shop.weights == ((75, 25) if aborted == "v2" else (100, 0))
+
+
+def test_a_second_abort_that_follows_a_deploy_at_once_is_not_taken_for_the_first():
+    shop = Shop.updating()
+    shop.command(120, abort=True)
+    shop.deploy("v3", seconds=None)
+    order(shop, steering.abort)
+    shop.settle(300)
+    assert (shop.phase, shop.weights) == ("Degraded", (100, 0))
+
+
+def test_after_an_abort_of_a_template_that_never_started_the_next_needs_a_retry():
+    shop = Shop.updating()
+    shop.forbidden = {kinds.REPLICA_SET.id}
+    shop.deploy("v3")
+    shop.command(300, abort=True)
+    shop.forbidden = set()
+    shop.deploy("v4", 300)
+    assert shop.weights == (100, 0)
+    order(shop, steering.retry)
+    shop.settle(300)
+    assert (shop.weights, shop.sides) == ((75, 25), ("v1", "v4"))
 
 
 @pytest.mark.parametrize("again", ["retry", "deploy"])
