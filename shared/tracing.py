@@ -47,14 +47,9 @@ def trace_id(span: Span) -> str:
     return trace.format_trace_id(span.get_span_context().trace_id)
 
 
-def about(key: Key, generation: int, operation: str, subject: str) -> dict[str, str | int]:
-    return {
-        "messaging.system": "nats",
-        "messaging.operation.name": operation,
-        "messaging.destination.name": subject,
-        "turnout.resource": str(key),
-        "turnout.generation": generation,
-    }
+def about(key: Key, generation: int) -> dict[str, str | int]:
+    """What every span says. It is little, since attributes are half of what a span costs."""
+    return {"messaging.system": "nats", "turnout.resource": str(key), "turnout.generation": generation}
 
 
 def decided(decision: Decision) -> dict[str, str]:

@@ -78,15 +78,16 @@ class Worker:
             self._function,
             tracing.parent_in(delivery.headers),
             SpanKind.CONSUMER,
-            tracing.about(message.key, message.generation, "process", subject(self._function)),
+            tracing.about(message.key, message.generation),
         )
+        undecided = message.plan is None
         result = await self._run(message, span) if started < message.deadline else message.done("late")
         ended = time.time()
         message.journal.hops.append(Hop(self._function, started, ended))
         outcome = await self._send(result, message, span)
         self._handled[outcome].inc()
         self._seconds.observe(ended - started)
-        if message.plan:
+        if undecided and message.plan:
             span.set_attributes(tracing.decided(message.plan.decision))
         span.end()
 

@@ -66,9 +66,9 @@ class Reflector:
             if event.type == "BOOKMARK":
                 self._version = msgspec.json.decode(event.object, type=Object).metadata.resource_version
             else:
-                self._scheduler.observed(self._kind, event.type, event.object, time.time())
+                if self._scheduler.observed(self._kind, event.type, event.object, time.time()):
+                    self._changed()
                 self._version = str(self._scheduler.cache.positions[self._kind.id])
-                self._changed()
 
     def _mended(self) -> None:
         self.error = ""

@@ -8,9 +8,8 @@ from opentelemetry.trace import Span, SpanKind
 
 from functions.watcher.scheduler import RECHECK, RESYNC, Flight
 from shared import metrics, tracing
-from shared.bus import subject
 from shared.masking import masked
-from shared.message import RESOLVE_TRAFFIC, VERSION, WATCHER, Done, Record
+from shared.message import VERSION, WATCHER, Done, Record
 
 log = structlog.get_logger()
 
@@ -22,7 +21,7 @@ def _trigger(flight: Flight) -> str:
 
 def begin(flight: Flight) -> Span:
     message = flight.message
-    attributes = tracing.about(message.key, message.generation, "send", subject(RESOLVE_TRAFFIC))
+    attributes = tracing.about(message.key, message.generation)
     attributes["turnout.trigger"] = _trigger(flight)
     return tracing.tracer.start_span(WATCHER, Context(), SpanKind.PRODUCER, attributes)
 

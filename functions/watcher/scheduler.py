@@ -126,22 +126,25 @@ class Scheduler:
                 else:
                     self.backlog.add(key, Ticket(RESYNC, now, background=True))
 
-    def observed(self, kind: Kind, event: str, document: bytes | Raw, now: float) -> None:
+    def observed(self, kind: Kind, event: str, document: bytes | Raw, now: float) -> bool:
+        """Whether there may be more to issue now. There is not after an echo, and most events are echoes."""
         key, entry = entry_for(kind, document)
         self.cache.positions[kind.id] = entry.version
         change = self.cache.remove(key, entry.version) if event == "DELETED" else self.cache.put(key, entry)
-        if change:
-            self._changed(change, now)
+        return change is not None and self._changed(change, now)
 
-    def _changed(self, change: Change, now: float) -> None:
+    def _changed(self, change: Change, now: float) -> bool:
+        queued = change.key in self._blocked
         self._outgrown -= change.concerns
         for key in sorted(change.concerns) if self.synced else ():
             if flight := self._flying.get(key):
                 flight.changes.append((change.key, change.version, now))
             elif self._unseen.get(key, {}).get(change.key) != change.version:
                 self.backlog.add(key, Ticket(change.key, now))
+                queued = True
         if (awaited := self._awaited.get(change.key)) and self._shows(change.key, awaited):
             self._release(change.key)
+        return queued
 
     def issue(self, now: float) -> list[Flight]:
         """The reconciles to publish now."""

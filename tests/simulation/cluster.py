@@ -110,8 +110,9 @@ class Simulation:
 
     def _observe(self, watch, kind, change):
         if self._scheduler and self._watch_times.get(kind) is watch:
-            self._scheduler.observed(kind, change.event, msgspec.json.encode(change.new), self.now)
-            self._turn()
+            document = msgspec.json.encode(change.new)
+            if self._scheduler.observed(kind, change.event, document, self.now):
+                self._turn()
 
     def _turn(self):
         if (scheduler := self._scheduler) is None:
