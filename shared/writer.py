@@ -1,4 +1,4 @@
-"""Carries out a function's writes in order, and stops at the first that does not land."""
+"""Carries out a function's writes in order, and as a rule stops at the first that does not land."""
 
 from collections.abc import Iterable
 

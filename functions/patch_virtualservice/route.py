@@ -1,9 +1,10 @@
-"""A Route's VirtualService and its placeholder Services."""
+"""A Route's VirtualService, and the order of its writes."""
 
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from functions.patch_virtualservice import placeholders
 from functions.patch_virtualservice.editor import edit
 from shared import weights
 from shared.family import virtual_service_of
@@ -11,7 +12,7 @@ from shared.kinds import ROUTE, SERVICE, VIRTUAL_SERVICE
 from shared.names import host_label
 from shared.plans.route import RoutePlan
 from shared.resources.istio import VirtualService
-from shared.resources.knative import HTTP1_PORT, ROUTE_LABEL, VISIBILITY_LABEL, Route
+from shared.resources.knative import ROUTE_LABEL, Route
 from shared.resources.meta import Json
 from shared.settings import Policy
 from shared.snapshot import Snapshot
@@ -27,18 +28,13 @@ def writes(route: Route, plan: RoutePlan, snapshot: Snapshot) -> Iterator[Write]
             spec = service.spec if stamp.hands_off else _closed(service.spec, stamp, snapshot.policy)
             yield from filter(None, [edit(service, spec, snapshot.key, stamp)])
         return
-    labels = {host_label(route.name, host.tag): host.tag in stamp.private for host in stamp.hosts}
-    placeholders = [
-        w for name, private in labels.items() if (w := _placeholder(name, private, route, snapshot))
-    ]
-    if service and placeholders:
+    pending = list(placeholders.writes(route, stamp, snapshot))
+    if service and pending:
         # One that is refused, as by a quota, must not keep a host public.
-        closed, old = (
-            _closed(service.spec, stamp, snapshot.policy),
-            stamp_of(service, snapshot.key, RouteStamp),
-        )
-        yield from filter(None, [edit(service, closed, snapshot.key, old)])
-    yield from placeholders
+        closed = _closed(service.spec, stamp, snapshot.policy)
+        same_stamp = stamp_of(service, snapshot.key, RouteStamp)
+        yield from filter(None, [edit(service, closed, snapshot.key, same_stamp)])
+    yield from pending
     if write := _virtual_service(route, service, stamp, snapshot):
         yield write
     else:
@@ -124,24 +120,3 @@ def _destinations(shares: Sequence[Share], host: Host, namespace: str, policy: P
         }
         for revision, weight in split.items()
     ]
-
-
-def _placeholder(name: str, private: bool, route: Route, snapshot: Snapshot) -> Write | None:
-    """A Service that gives a host a name in the cluster's DNS. It selects no pods."""
-    labels = {**route.metadata.labels, ROUTE_LABEL: route.name}
-    labels.pop(VISIBILITY_LABEL, None)
-    spec: Json = {"type": "ClusterIP", "ports": [{"name": "http", "port": HTTP1_PORT}]}
-    if gateway := snapshot.policy.local_gateway:
-        namespace, _, service = gateway.partition("/")
-        spec |= {"type": "ExternalName", "externalName": snapshot.policy.local_host(service, namespace)}
-    if (present := snapshot.services.get(name)) is None:
-        labels |= {VISIBILITY_LABEL: "cluster-local"} if private else {}
-        return create(SERVICE, ROUTE, route, name, {"labels": labels}, spec=spec)
-    patch: Json = {}
-    if not labels.items() <= present.metadata.labels.items():
-        patch["metadata"] = {"labels": labels}
-    found = present.spec.type, present.spec.external_name, present.spec.selector
-    has_port = any(port.port == HTTP1_PORT for port in present.spec.ports)
-    if found != (spec["type"], spec.get("externalName", ""), {}) or not has_port:
-        patch["spec"] = {"externalName": None, "selector": None, **spec}
-    return change("patch", SERVICE, present, patch) if patch else None
