@@ -9,7 +9,6 @@ import nats
 import pytest
 
 from functions.watcher.scheduler import FIRST_BACKOFF
-from infra.local.process import write_private
 from shared import kinds, nesting, settings
 from shared.bus import VERSION_HEADER, WORK_STREAM, Bus, subject
 from shared.errors import ApiError
@@ -21,6 +20,7 @@ from tests.e2e.pipeline import Pipeline
 from tests.faults.collector import Collector
 from tests.faults.proxy import EMPTY, Proxy, is_watch
 from tests.faults.support import create_route, healthy, reconciles, routed, shift
+from tests.faults.tokens import Token
 from tests.waiting import until
 
 ROUTES = ["--kinds=route", "--log-level=debug"]
@@ -249,29 +249,12 @@ async def test_a_collector_that_is_down_stops_neither_the_work_nor_the_exit(loca
 
 
 async def test_a_rotated_token_is_picked_up(local, kube, tmp_path):
-    accounts = f"/api/v1/namespaces/{kube.namespace}/serviceaccounts"
-    bindings = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"
-    group = {"kind": "Group", "name": f"system:serviceaccounts:{kube.namespace}"}
-    binding = {"roleRef": {"kind": "ClusterRole", "name": "cluster-admin"}, "subjects": [group]}
-    await kube.call("POST", bindings, {"metadata": {"name": kube.namespace}, **binding})
-    await kube.call("POST", accounts, {"metadata": {"name": "turnout"}})
-    token_file, revoked = tmp_path / "token", set()
-
-    async def rotate():
-        revoked.update([f"Bearer {token_file.read_text()}"] if token_file.exists() else [])
-        issued = await kube.call("POST", f"{accounts}/turnout/token", {"spec": {}})
-        write_private(token_file, issued["status"]["token"])
-
-    await rotate()
     async with Proxy(local, tmp_path) as proxy:
-        # The API server would go on accepting a revoked token for ten seconds.
-        proxy.rule = lambda request: 401 if request.headers["Authorization"] in revoked else None
-        env = {"KUBECONFIG": str(local.kubeconfig_for(token_file, tmp_path / "kubeconfig", proxy.url))}
-        async with Pipeline(local, tmp_path, ROUTES, env=env):
+        token = Token(kube, proxy, tmp_path)
+        async with Pipeline(local, tmp_path, ROUTES, env={"KUBECONFIG": str(await token.create(local))}):
             await create_route(kube)
             await routed(kube, 50)
-            await rotate()
-            proxy.break_watches(401)
+            await token.rotate()
             await shift(kube, 60)
             await routed(kube, 60)
             assert proxy.spoiled

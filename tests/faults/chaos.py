@@ -8,6 +8,7 @@ from random import Random
 
 import psutil
 
+from infra.local.crds import install_crds
 from infra.local.servers import LocalCluster
 from shared import kinds
 from shared.cluster import Cluster
@@ -20,6 +21,7 @@ from tests.faults.crds import crds_under_test
 from tests.faults.mischief import Mischief
 from tests.faults.proxy import Proxy
 from tests.faults.recorder import Recorder
+from tests.faults.tokens import Token
 from tests.faults.users import RolloutUser, RouteUser, ServiceUser
 from tests.waiting import until
 
@@ -68,17 +70,21 @@ class Chaos:
 
     async def _start(self, stack):
         enter = stack.enter_async_context
-        local = await enter(LocalCluster(self._directory / "cluster", crds_under_test(), nats=False))
+        crds = crds_under_test()
+        self._late_crds = [crd for crd in crds if crd["spec"]["group"] == kinds.ROLLOUT.group]
+        early = [crd for crd in crds if crd not in self._late_crds]
+        local = await enter(LocalCluster(self._directory / "cluster", early, nats=False))
         self._cluster = await enter(Cluster(local.kubeconfig, agent="tests"))
         self._recorder = await enter(Recorder(self._cluster))
         proxy, collector = await enter(Proxy(local, self._directory)), await enter(Collector())
         options = [f"--deadline={self._deadline}s", f"--drain-delay={DRAIN_DELAY}s", "--idle-after=2s"]
-        env = {"KUBECONFIG": str(proxy.kubeconfig), **collector.env}
+        token = Token(Kube(self._cluster, "default"), proxy, self._directory)
+        env = {"KUBECONFIG": str(await token.create(local)), **collector.env}
         # The second watcher starts later, so that the veteran leads first.
         parts = [WATCHER, *FUNCTIONS, *FUNCTIONS]
         self._pipeline = await enter(Pipeline(local, self._directory, options, parts, env))
         await self._pipeline.start(WATCHER)
-        servers = local, self._pipeline, proxy, collector, self._recorder
+        servers = local, self._pipeline, proxy, collector, token, self._recorder
         self._mischief = Mischief(*servers, self._leader, self._deadline, self._random("faults"))
 
     async def _leader(self):
@@ -88,7 +94,7 @@ class Chaos:
         return next((w for w in watchers if _identity(w) == lease["spec"].get("holderIdentity", "")), None)
 
     async def _populate(self):
-        self._users, self._kubes = [], []
+        self._users, self._late_users, self._kubes = [], [], []
         for number in range(self._resources):
             if number % len(MIX) == 0:
                 kube = Kube(self._cluster, f"team-{len(self._kubes)}")
@@ -98,18 +104,22 @@ class Chaos:
                     await kube.create(manifests.manifest(manifests.KNATIVE, "Revision", name, spec))
                 self._kubes.append(kube)
             user = MIX[number % len(MIX)](kube, f"app{number}", self._recorder, self._random(number))
-            await user.create()
-            self._users.append(user)
-        await until(self._unsettled, [], timeout=180)
-        self._say(f"{len(self._users)} resources are serving")
+            (self._late_users if user.kind == kinds.ROLLOUT else self._users).append(user)
+        await _create(self._users)
 
-    def _unsettled(self):
-        return [str(user) for user in self._users if not user.settled()]
+    async def _add_rollouts(self):
+        """Their CRD appears only now, while the others are being edited."""
+        await install_crds(self._cluster, self._late_crds)
+        await until(self._recorder.watching)
+        await _create(self._late_users)
+        self._users += self._late_users
+        self._say(f"{len(self._users)} resources are serving")
 
     async def _disturb(self, seconds):
         started, report = time.monotonic(), self._report
         async with asyncio.TaskGroup() as tasks:
             background = [tasks.create_task(self._edit()), tasks.create_task(self._sample(started))]
+            await self._add_rollouts()
             while not report.faults_done or time.monotonic() - started < seconds:
                 for fault in self._mischief.round():
                     self._say(f"{time.monotonic() - started:6.0f} s  {fault.__name__.replace('_', ' ')}")
@@ -140,7 +150,7 @@ class Chaos:
     async def _settle(self):
         """Waits on past the limit, to tell slow from stuck."""
         with suppress(AssertionError):
-            await until(self._unsettled, [], timeout=3 * SETTLE_SECONDS)
+            await until(lambda: _unsettled(self._users), [], timeout=3 * SETTLE_SECONDS)
         self._report.settle_seconds = time.monotonic() - self._last_fault
 
     def _judge(self):
@@ -155,6 +165,16 @@ class Chaos:
             broken += [fault for user in self._users if user.kube is kube for fault in user.faults(monitor)]
         report.edits = sum(user.edits for user in self._users)
         report.aborts = sum(len(user.aborts) for user in self._users if isinstance(user, RolloutUser))
+
+
+async def _create(users):
+    for user in users:
+        await user.create()
+    await until(lambda: _unsettled(users), [], timeout=180)
+
+
+def _unsettled(users):
+    return [str(user) for user in users if not user.settled()]
 
 
 def _identity(watcher):

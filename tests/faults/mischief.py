@@ -23,9 +23,10 @@ def frozen(*parts):
 class Mischief:
     """Each part's veteran is frozen but never killed, so that its memory shows a whole run."""
 
-    def __init__(self, local, pipeline, proxy, collector, recorder, leader, deadline, random):
+    def __init__(self, local, pipeline, proxy, collector, token, recorder, leader, deadline, random):
         self._local, self._pipeline, self._proxy, self._collector = local, pipeline, proxy, collector
         self._recorder, self._leader, self._deadline, self._random = recorder, leader, deadline, random
+        self._token = token
         self.veterans, self._spares = {}, {}
         for part in pipeline.parts:
             (self._spares if part.name in self.veterans else self.veterans)[part.name] = part
@@ -36,7 +37,7 @@ class Mischief:
         """Every kind of fault once, in a random order."""
         faults = [
             *(self.kill_workers, self.freeze_workers, self.freeze_and_kill_the_leader),
-            *(self.restart_nats, self.restart_api_server, self.expire_watches),
+            *(self.restart_nats, self.restart_api_server, self.expire_watches, self.rotate_the_token),
             *(self.throttle, self.fail_calls, self.lose_replies, self.stop_the_collector),
         ]
         return self._random.sample(faults, len(faults))
@@ -86,6 +87,11 @@ class Mischief:
 
     async def expire_watches(self):
         await until(self._proxy.break_watches)
+
+    async def rotate_the_token(self):
+        before = self._proxy.spoiled
+        await self._token.rotate()
+        await until(lambda: self._proxy.spoiled > before)
 
     async def _spoil(self, verdict, chosen):
         before = self._proxy.spoiled

@@ -32,6 +32,7 @@ class Proxy:
         self.url = f"http://{LOOPBACK}:{self._port}"
         self.kubeconfig = local.kubeconfig_for(local.admin_token, directory / "proxy-kubeconfig", self.url)
         self.rule = lambda request: None
+        self.revoked = set()
         self.retry_after = 1
         self.calls = []
         self.spoiled = 0
@@ -66,7 +67,7 @@ class Proxy:
     async def _handle(self, request):
         self.calls.append((request.method, request.path, dict(request.query)))
         del self.calls[:-5000]
-        verdict = self.rule(request)
+        verdict = 401 if request.headers["Authorization"] in self.revoked else self.rule(request)
         self.spoiled += verdict is not None
         if isinstance(verdict, int):
             headers = {"Retry-After": str(self.retry_after)} if verdict == 429 else {}
