@@ -4,8 +4,8 @@ import asyncio
 import gc
 import os
 import signal
+import sys
 import threading
-import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from typing import Protocol
@@ -26,8 +26,7 @@ from shared.writes import Api, Write
 
 # How long a trace collector that is down may delay the exit.
 FLUSH_SECONDS = 3
-# Garbage is collected this often, unless that would take more than this share of a core.
-COLLECT_SECONDS, COLLECT_SHARE = 10, 0.001
+COLLECT_SECONDS, COLLECT_GROWTH = 10, 1.03
 
 log = structlog.get_logger()
 
@@ -66,18 +65,19 @@ def run_until_signalled(names: Sequence[str], settings: Settings) -> None:
 
 
 async def collect_garbage() -> None:
-    """By the clock, since counting allocations suits neither part.
+    """Whenever the heap has grown, since Python's own rule suits neither part.
 
-    A watcher would walk its whole cache again and again while it lists. A worker allocates so little for good
-    that the cycles of failed span exports would pile up for hours.
+    A watcher would walk its whole cache again and again while it lists. A worker keeps so little that
+    the cycles of failed span exports would pile up for a long time.
     """
     gc.set_threshold(20_000, 20, 100)
-    took = 0.0
+    kept = 0
     while True:
-        await asyncio.sleep(max(COLLECT_SECONDS, took / COLLECT_SHARE))
-        started = time.thread_time()
-        gc.collect()
-        took = time.thread_time() - started
+        await asyncio.sleep(COLLECT_SECONDS)
+        kept = min(kept, blocks := sys.getallocatedblocks())
+        if blocks > kept * COLLECT_GROWTH:
+            gc.collect()
+            kept = sys.getallocatedblocks()
 
 
 def flush(provider: TracerProvider) -> None:

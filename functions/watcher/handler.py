@@ -1,6 +1,7 @@
 """The watcher process: stand by, lead a term when elected, and hand over cleanly when stopped."""
 
 import asyncio
+import gc
 import os
 import socket
 import uuid
@@ -94,6 +95,8 @@ class Watcher:
             await self._term.drained.wait()
         leading.cancel()
         self._term = None
+        # Or the next term would build its cache beside this one's.
+        leading.add_done_callback(lambda _: asyncio.get_running_loop().call_later(1, gc.collect))
         metrics.LEADER.set(0)
         metrics.IN_FLIGHT.set(0)
         for gauge in (metrics.HELD, metrics.SERVING, metrics.QUEUE_DEPTH):
