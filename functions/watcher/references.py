@@ -51,9 +51,13 @@ def _rivals(into: Selection, route: knative.Route, hosts: set[str]) -> None:
     """One for each host, and only its name, or another tenant's VirtualServices could fill the snapshot."""
     own, callers = into.key._replace(kind=kinds.VIRTUAL_SERVICE.id), into.policy.callers(into.key.namespace)
     claimed = defaultdict[Key, list[str]](list)
+    # One VirtualService may claim many of the hosts, and is decoded only once.
+    rivals = {own: False}
     for host in sorted(hosts):
         for key in sorted(into.find(terms.claims(host)), reverse=True):
-            if key != own and into.peek(key).rivals(route, callers):
+            if key not in rivals:
+                rivals[key] = into.peek(key).rivals(route, callers)
+            if rivals[key]:
                 claimed[key].append(host)
                 break
     for key, its_hosts in claimed.items():
