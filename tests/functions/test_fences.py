@@ -1,9 +1,11 @@
 """A worker freezes with a message in hand, the world moves on, and the worker wakes."""
 
+from typing import get_args
+
 import pytest
 
-from shared.errors import ApiError
 from shared.kinds import REPLICA_SET, ROLLOUT, VIRTUAL_SERVICE, Key
+from shared.writes import Verb
 from tests.manifests import pod_template, rollout, state, weights
 from tests.worlds import Checked
 
@@ -71,36 +73,27 @@ def test_pods_go_only_if_the_routes_are_still_those_that_drained():
     assert cluster.get(REPLICA_SET, canary)["spec"]["replicas"] == 1
 
 
-class Refusing(Checked):
-    refused_kind = None
-
-    async def write(self, write, deadline):
-        if write.key.kind == self.refused_kind and write.verb != "confirm":
-            raise ApiError(403, "not now")
-        return await super().write(write, deadline)
-
-
-@pytest.mark.parametrize("refused", [REPLICA_SET.id, VIRTUAL_SERVICE.id])
+@pytest.mark.parametrize("refused", [REPLICA_SET, VIRTUAL_SERVICE], ids=lambda kind: kind.id)
 @pytest.mark.parametrize("aborted_before", [True, False])
 @pytest.mark.parametrize("abort", [True, False])
 def test_a_failed_write_loses_no_abort_and_invents_none(refused, aborted_before, abort):
     """The user deploys, waits for status to observe that, and then may abort."""
-    cluster = Refusing(*rollout())
+    cluster = Checked(*rollout())
     cluster.settle(60)
     cluster.patch(ROLLOUT, "shop", {"spec": {"template": pod_template("shop", "shop:v2")}})
     cluster.settle(60)
     cluster.patch(ROLLOUT, "shop", {"status": {"abort": aborted_before}})
     cluster.settle(60)
 
-    cluster.refused_kind = refused
+    cluster.refused = {(verb, refused) for verb in get_args(Verb) if verb != "confirm"}
     cluster.patch(ROLLOUT, "shop", {"spec": {"template": pod_template("shop", "shop:v3")}})
     for _ in range(2):
         if abort and state(cluster.get(ROLLOUT, "shop"), "Available"):
             cluster.patch(ROLLOUT, "shop", {"status": {"abort": True}})
-            cluster.refused_kind = None
+            cluster.refused = set()
             cluster.settle(300)
             break
-        cluster.refused_kind = None
+        cluster.refused = set()
         cluster.settle(300)
     found = cluster.get(ROLLOUT, "shop")["status"]["phase"], weights(cluster.get(VIRTUAL_SERVICE, "shop"))
     assert found == (("Degraded", (100, 0)) if abort else ("Paused", (75, 25)))

@@ -43,7 +43,8 @@ def test_promote_refuses(status, said, full):
 
 def test_abort_works_before_turnout_has_seen_the_update():
     unseen = rollout({"stableRS": "b", "observedGeneration": "1"})
-    assert steering.abort(unseen).write.body["status"]["abort"] is True
+    patch = {"status": {"abort": True, "abortedAt": None, "promoteFull": None}}
+    assert steering.abort(unseen).write.body == patch
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,11 @@ def order(shop, command, *arguments):
     shop.store.apply(command(msgspec.convert(shop.rollout, Rollout), *arguments).write)
 
 
-def test_an_abort_sent_just_after_a_deploy_holds():
+@pytest.mark.parametrize("aborted_before", [False, True])
+def test_an_abort_sent_just_after_a_deploy_holds(aborted_before):
     shop = Shop.updating()
+    if aborted_before:
+        shop.command(120, abort=True)
     shop.deploy("v3", seconds=None)
     order(shop, steering.abort)
     shop.settle(300)
@@ -60,16 +63,7 @@ def test_an_abort_keeps_to_its_version_while_a_named_object_is_absent(aborted):
     [main] = shop.virtual_service["spec"]["http"]
     main = {**main, "route": [main["route"][0], {"destination": {"host": "shop-next"}, "weight": 0}]}
     shop.edit({"spec": {"http": [main]}}, VIRTUAL_SERVICE, 300)
-    assert shop.weights == ((75, 25) if aborted == "v2" else (100, 0))
-
-
-def test_a_second_abort_that_follows_a_deploy_at_once_is_not_taken_for_the_first():
-    shop = Shop.updating()
-    shop.command(120, abort=True)
-    shop.deploy("v3", seconds=None)
-    order(shop, steering.abort)
-    shop.settle(300)
-    assert (shop.phase, shop.weights) == ("Degraded", (100, 0))
+    assert (shop.phase, shop.weights) == (("Paused", (75, 25)) if aborted == "v2" else ("Degraded", (100, 0)))
 
 
 def test_after_an_abort_of_a_template_that_never_started_the_next_needs_a_retry():
