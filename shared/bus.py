@@ -237,6 +237,7 @@ class Queue:
         self._request = ""
         self._owed = 0
         self._working: set[asyncio.Task[None]] = set()
+        self._unacknowledged: list[str] = []
         self._may_ask = asyncio.Event()
         self._stopping = False
         # False while the server has no such consumer, which otherwise looks like an idle queue.
@@ -256,6 +257,7 @@ class Queue:
                 self._request = f"{self._inbox}.{number}"
                 ask = b'{"batch":%d,"expires":%d}' % (self._owed, seconds * 1e9)
                 await self._client.publish(self._pull_subject, ask, reply=self._request)
+            await self.acknowledge()
             try:
                 async with asyncio.timeout(2 * seconds):
                     await self._may_ask.wait()
@@ -265,6 +267,7 @@ class Queue:
             with suppress(errors.Error, TimeoutError):
                 await asyncio.wait_for(subscription.drain(), 2)  # type: ignore[no-untyped-call]
         await asyncio.gather(*self._working)
+        await self.acknowledge()
 
     def stop(self) -> None:
         self._stopping = True
@@ -296,9 +299,17 @@ class Queue:
             await self._handle(Delivery(msg.data, msg.headers or {}))
         except Exception:
             log.exception("bug", subject=msg.subject)
-        # An empty reply is the acknowledgement. It only frees memory, since nothing is delivered twice.
+        self._unacknowledged.append(msg.reply)
+
+    async def acknowledge(self) -> None:
+        """What has been handled, or else `run` does with its next request.
+
+        That only frees memory and lowers the queue's lag, since nothing is delivered twice.
+        """
+        replies, self._unacknowledged = self._unacknowledged, []
         with suppress(errors.Error):
-            await self._client.publish(msg.reply)
+            for reply in replies:
+                await self._client.publish(reply)
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         self._working.discard(task)

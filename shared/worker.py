@@ -1,5 +1,6 @@
 """The loop that every function runs in: take a message, handle it, pass it on."""
 
+import asyncio
 import logging
 import time
 import traceback
@@ -8,13 +9,15 @@ from typing import TypeVar, get_args
 
 import msgspec
 import structlog
-from opentelemetry.trace import Span, SpanKind
+from msgspec import Struct
+from opentelemetry.trace import Span, SpanKind, get_current_span
 
 from shared import metrics, tracing
 from shared.bus import DONE, Bus, BusError, Delivery, subject
 from shared.limits import MAX_MESSAGE_BYTES
 from shared.masking import scrubbed
-from shared.message import Done, Handler, Hop, Message, Next, Outcome
+from shared.message import Done, Handler, Hop, Message, Next, Outcome, earlier
+from shared.waves import Waves
 from shared.writes import Api
 
 log = structlog.get_logger()
@@ -49,10 +52,25 @@ def drop(part: str, reason: str, detail: str) -> None:
     log.warning("dropped a message", part=part, reason=reason, detail=detail)
 
 
+class Handled(Struct):
+    """A message that its function is through with, and what is to be sent for it."""
+
+    message: Message
+    headers: dict[str, str]
+    hop: Hop
+    to: str
+    body: bytes
+    outcome: str
+    # Whether it was this function that made the plan, or met the error.
+    decided: bool
+    failed: bool
+
+
 class Worker:
     def __init__(self, function: str, handle: Handler, bus: Bus, api: Api, concurrency: int) -> None:
         self._function, self._handle, self._bus, self._api = function, handle, bus, api
         self._queue = bus.queue(function, concurrency, self._take)
+        self._waves, self._unfinished = Waves[Handled](), 0
         outcomes = ("forwarded", *get_args(Outcome))
         self._handled = {outcome: metrics.HANDLED.labels(function, outcome) for outcome in outcomes}
         self._seconds = metrics.HANDLING.labels(function)
@@ -60,7 +78,10 @@ class Worker:
 
     async def run(self) -> None:
         log.info("started", part=self._function)
-        await self._queue.run()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._queue.run()).add_done_callback(lambda _: self._waves.close())
+            async for wave in self._waves:
+                await self._pass_on(wave)
 
     def stop(self) -> None:
         self._queue.stop()
@@ -74,55 +95,70 @@ class Worker:
         started = time.time()
         if (message := read(delivery, _decode, self._function)) is None:
             return
-        span = tracing.tracer.start_span(
-            self._function,
-            tracing.parent_in(delivery.headers),
-            SpanKind.CONSUMER,
-            tracing.about(message.key, message.generation),
-        )
-        undecided = message.plan is None
-        result = await self._run(message, span) if started < message.deadline else message.done("late")
-        ended = time.time()
-        message.journal.hops.append(Hop(self._function, started, ended))
-        outcome = await self._send(result, message, span)
-        self._handled[outcome].inc()
-        self._seconds.observe(ended - started)
-        if undecided and message.plan:
-            span.set_attributes(tracing.decided(message.plan.decision))
-        span.end()
+        undecided, earlier_error = message.plan is None, message.journal.error
+        result = await self._run(message, delivery) if started < message.deadline else message.done("late")
+        message.journal.hops.append(hop := Hop(self._function, started, time.time()))
+        to, body, outcome = self._packed(result)
+        decided, failed = undecided and message.plan is not None, message.journal.error != earlier_error
+        handled = Handled(message, delivery.headers, hop, to, body, outcome, decided, failed)
+        self._waves.add(handled, self._unfinished)
 
-    async def _run(self, message: Message, span: Span) -> Next | Done:
-        earlier_error = message.journal.error
+    async def _run(self, message: Message, delivery: Delivery) -> Next | Done:
+        self._unfinished += 1
         try:
-            result = await self._handle(message, self._api, time.time)
+            return await self._handle(message, self._api, time.time)
         except Exception as error:
             # An exception may quote the value that it choked on.
             details = scrubbed(traceback.format_exc(), msgspec.json.decode(message.snapshot))
-            log.error("bug", exception=details, **self._about(message, span))
+            log.error("bug", exception=details, **self._about(message, delivery.headers))
             message.journal.error = f"{self._function} raised {type(error).__name__}; see its log"
-            result = message.done("failed")
-        if message.journal.error != earlier_error:
-            tracing.mark_failed(span, message.journal.setback or "failed", message.journal.error)
-        return result
+            return message.done("failed")
+        finally:
+            self._unfinished -= 1
 
-    async def _send(self, result: Next | Done, message: Message, span: Span) -> str:
-        if isinstance(result, Next):
-            body = msgspec.json.encode(result.message)
-            if len(body) > self._bus.largest:
-                drop(self._function, "oversized", f"{len(body)} bytes for {message.key}")
-                done = message.outgrown(self._function, len(body))
-                tracing.mark_failed(span, done.outcome, done.journal.error)
-                return await self._send(done, message, span)
-            to, outcome = subject(result.function), "forwarded"
-        else:
-            to, outcome, body = DONE, result.outcome, msgspec.json.encode(result)
-        try:
-            await self._bus.publish(to, body, tracing.headers_for(span))
-        except BusError as error:
-            drop(self._function, "unsent", str(error))
-        if log.is_enabled_for(logging.DEBUG):
-            log.debug(outcome, **self._about(message, span))
-        return outcome
+    def _packed(self, result: Next | Done) -> tuple[str, bytes, str]:
+        """The subject, the body and the outcome."""
+        if isinstance(result, Done):
+            return DONE, msgspec.json.encode(result), result.outcome
+        body = msgspec.json.encode(result.message)
+        if len(body) > self._bus.largest:
+            drop(self._function, "oversized", f"{len(body)} bytes for {result.message.key}")
+            return self._packed(result.message.outgrown(self._function, len(body)))
+        return subject(result.function), body, "forwarded"
 
-    def _about(self, message: Message, span: Span) -> dict[str, str]:
-        return {"part": self._function, "resource": str(message.key), "trace_id": tracing.trace_id(span)}
+    async def _pass_on(self, wave: list[Handled]) -> None:
+        """A step at a time for the whole wave, which costs half of taking each through all the steps."""
+        spans = [self._span(handled) for handled in wave]
+        contexts = [tracing.headers_for(span) for span in spans]
+        for handled, headers in zip(wave, contexts, strict=True):
+            try:
+                await self._bus.publish(handled.to, handled.body, headers)
+            except BusError as error:
+                drop(self._function, "unsent", str(error))
+        await self._queue.acknowledge()
+        for handled, span in zip(wave, spans, strict=True):
+            span.end(int(handled.hop.ended * 1e9))
+            self._handled[handled.outcome].inc()
+            self._seconds.observe(handled.hop.ended - handled.hop.started)
+            if log.is_enabled_for(logging.DEBUG):
+                log.debug(handled.outcome, **self._about(handled.message, handled.headers))
+
+    def _span(self, handled: Handled) -> Span:
+        message, journal = handled.message, handled.message.journal
+        attributes = tracing.about(message.key, message.generation)
+        if handled.decided:
+            attributes |= tracing.decided(earlier(message.plan).decision)
+        span = tracing.tracer.start_span(
+            self._function,
+            tracing.parent_in(handled.headers),
+            SpanKind.CONSUMER,
+            attributes,
+            start_time=int(handled.hop.started * 1e9),
+        )
+        if handled.failed:
+            tracing.mark_failed(span, journal.setback or "failed", journal.error)
+        return span
+
+    def _about(self, message: Message, headers: dict[str, str]) -> dict[str, str]:
+        trace_id = tracing.trace_id(get_current_span(tracing.parent_in(headers)))
+        return {"part": self._function, "resource": str(message.key), "trace_id": trace_id}

@@ -19,6 +19,7 @@ from shared.message import RESOLVE_TRAFFIC as FUNCTION
 from shared.worker import Worker
 from tests.waiting import until
 
+SLOTS = 5
 SNAPSHOT = msgspec.Raw(b'{"env":[{"name":"KEY","value":"hunter22"}]}')
 
 
@@ -33,12 +34,22 @@ async def handle(message: Message, api, clock):
     if message.id == "swell":
         message.snapshot = msgspec.Raw(b'"%s"' % (b"x" * MAX_MESSAGE_BYTES))
         return Next(COMPUTE_CONDITIONS, message)
+    if message.id.startswith("hang"):
+        await api.wait()
     return message.done("unchanged")
 
 
 class Rig:
-    def __init__(self, client, logs):
+    def __init__(self, bus, client, logs):
         self._client, self._logs, self.done = client, logs, {}
+        self._answered = asyncio.Event()
+        self._worker = Worker(FUNCTION, handle, bus, self._answered, SLOTS)
+        self._running = asyncio.create_task(self._worker.run())
+
+    async def stop(self):
+        self._worker.stop()
+        self._answered.set()
+        await self._running
 
     async def note(self, msg):
         done = msgspec.json.decode(msg.data, type=Done)
@@ -64,12 +75,10 @@ async def rig(tmp_path):
     ):
         await bus.declare(60)
         with capture_logs() as logs:
-            rig, worker = Rig(client, logs), Worker(FUNCTION, handle, bus, None, 1)
+            rig = Rig(bus, client, logs)
             await client.subscribe(DONE, cb=rig.note)
-            running = asyncio.create_task(worker.run())
             yield rig
-            worker.stop()
-            await running
+            await rig.stop()
 
 
 def dropped(reason):
@@ -109,6 +118,16 @@ async def test_a_bug_fails_one_reconcile_and_its_log_hides_env_values(rig):
     assert line["exception"].endswith("ValueError: cannot read ***\n")
     assert "hunter22" not in str(line) + str(rig.done)
     assert await rig.outcome("next") == "unchanged"
+
+
+async def test_calls_that_hang_hold_up_no_other_result_and_a_stopped_worker_sends_theirs(rig):
+    hanging = [f"hang-{number}" for number in range(SLOTS - 1)]
+    for id in hanging:
+        await rig.send(message(id))
+    assert await rig.outcome("quick") == "unchanged"
+    assert list(rig.done) == ["quick"]
+    await rig.stop()
+    await until(lambda: list(rig.done), ["quick", *hanging])
 
 
 async def test_a_result_too_big_to_send_fails_at_once(rig):

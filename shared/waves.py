@@ -1,0 +1,45 @@
+"""A busy worker passes its results on in waves.
+
+Replies from the API server come one by one. Passed on like that, each would wake NATS and the next
+function, and run on cold processor caches.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import Generic, TypeVar
+
+# So that calls that hang hold up no other resource.
+LONGEST_WAIT = 0.05
+
+T = TypeVar("T")
+
+
+class Waves(Generic[T]):
+    """A wave leaves once half of the work in hand is finished, so what is handled alone never waits."""
+
+    def __init__(self) -> None:
+        self._finished: list[T] = []
+        self._due = asyncio.Event()
+        self._timer: asyncio.TimerHandle | None = None
+        self._closed = False
+
+    def add(self, result: T, unfinished: int) -> None:
+        self._finished.append(result)
+        if len(self._finished) >= unfinished:
+            self._due.set()
+        elif self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(LONGEST_WAIT, self._due.set)
+
+    def close(self) -> None:
+        """End the iteration, after a last wave with whatever is left."""
+        self._closed = True
+        self._due.set()
+
+    async def __aiter__(self) -> AsyncIterator[list[T]]:
+        while self._finished or not self._closed:
+            await self._due.wait()
+            self._due.clear()
+            if self._timer:
+                self._timer.cancel()
+            wave, self._finished, self._timer = self._finished, [], None
+            yield wave
