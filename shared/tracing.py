@@ -19,10 +19,19 @@ _w3c = TraceContextTextMapPropagator()
 tracer = trace.get_tracer("turnout")
 
 
+class _Service(Resource):
+    def __hash__(self) -> int:
+        # The exporter hashes this for every span, and the SDK's way is to write it out as JSON.
+        return 0
+
+
 def start_tracing(service: str) -> TracerProvider:
     """Spans always get ids, for the logs. They are exported only if an endpoint is set."""
     name = os.environ.get("OTEL_SERVICE_NAME", service)
-    provider = TracerProvider(resource=Resource.create({"service.name": name}), shutdown_on_exit=False)
+    resource = Resource.create({"service.name": name})
+    provider = TracerProvider(
+        resource=_Service(resource.attributes, resource.schema_url), shutdown_on_exit=False
+    )
     if os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"):
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 
@@ -49,7 +58,7 @@ def trace_id(span: Span) -> str:
 
 def about(key: Key, generation: int) -> dict[str, str | int]:
     """What every span says. It is little, since attributes are half of what a span costs."""
-    return {"messaging.system": "nats", "turnout.resource": str(key), "turnout.generation": generation}
+    return {"turnout.resource": str(key), "turnout.generation": generation}
 
 
 def decided(decision: Decision) -> dict[str, str]:

@@ -177,7 +177,6 @@ async def test_the_example_gets_ready_and_a_change_is_one_whole_trace(up, jaeger
         assert name == f"turnout-{span.name}"
         assert span.kind == (span.SPAN_KIND_PRODUCER if span.name == "watcher" else span.SPAN_KIND_CONSUMER)
         assert (said["turnout.resource"], said["turnout.generation"]) == ("Route default/traced", 2)
-        assert said["messaging.system"] == "nats"
     for said in (attributes(span) for _, span in spans[:2]):
         assert "hello-v1" in said["turnout.split.after"]
         assert "hello-v1" not in said["turnout.split.before"]
