@@ -1,4 +1,4 @@
-"""The Kubernetes API as bytes. `kubernetes.aio` supplies config, credentials and the connection pool."""
+"""The Kubernetes API as bytes. `kubernetes.aio` supplies config and credentials."""
 
 import os
 import time
@@ -26,6 +26,8 @@ PAGE_SIZE = 500
 # Many calls are refused at once when a token expires, and one reload serves them all.
 RENEWAL_PAUSE = 1
 WATCH_SECONDS = 300
+# A new connection costs more than the write itself. Load balancers commonly drop an idle one after 60 s.
+KEEP_OPEN_SECONDS = 50
 # An object may take 3 MiB to send, and six times that to read back, where `<` is written `\u003c`.
 LONGEST_EVENT = 64 * 1024 * 1024
 
@@ -82,7 +84,12 @@ class Cluster:
 
     async def __aenter__(self) -> Self:
         self._settings, self._transport = await self._load()
-        self._session: aiohttp.ClientSession = self._transport._create_pool_manager()
+        # Without `trust_env`, which looks for a proxy on a thread at each request. `_load` looks once.
+        self._session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_OPEN_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            read_bufsize=2**21,
+        )
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -91,9 +98,6 @@ class Cluster:
     async def _load(self) -> tuple[Configuration, RESTClientObject]:
         self._loaded_at = time.monotonic()
         settings = Configuration()
-        # aiohttp would search the environment and ~/.netrc on a thread for every request. Once is enough.
-        settings.client_session_kwargs = {"trust_env": False, "cookie_jar": aiohttp.DummyCookieJar()}
-        settings.connection_pool_maxsize = 0
         path = self._kubeconfig or str(Path("~/.kube/config").expanduser())
         try:
             if not self._kubeconfig and "KUBERNETES_SERVICE_HOST" in os.environ:
