@@ -9,7 +9,6 @@ from msgspec import Meta, Raw, Struct, field
 from shared.kinds import KINDS, RECONCILED, Key
 from shared.plans import Plan
 from shared.plans.base import Decision
-from shared.resources.meta import Json
 from shared.snapshot import Snapshot
 from shared.writes import Api
 
@@ -42,8 +41,13 @@ class Event(Struct):
 class Report(Struct, omit_defaults=True):
     """A status, and the Events to post if writing it changes anything."""
 
-    status: Json
+    # Kept encoded, since it is only passed on until update-status picks one of the two.
+    status: Raw
     events: list[Event] = []
+
+    @classmethod
+    def of(cls, status: Struct, events: list[Event]) -> "Report":
+        return cls(Raw(msgspec.json.encode(status)), events)
 
 
 class Statuses(Struct):

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-import msgspec
 from msgspec.structs import replace
 
 from shared import conditions, kinds
@@ -29,7 +28,7 @@ def report(resource: Reconciled, status: Status, reported: Iterable[Condition], 
     new = replace(status, conditions=settled, observed_generation=resource.metadata.generation)
     ready = new.condition("Ready")
     news = ready.status == FALSE and not conditions.same(ready, old.condition("Ready"))
-    return Report(msgspec.to_builtins(new), [Event("Warning", ready.reason, ready.message)] if news else [])
+    return Report.of(new, [Event("Warning", ready.reason, ready.message)] if news else [])
 
 
 def refused(resource: Reconciled, message: str, snapshot: Snapshot, reason: str = INVALID) -> Statuses:

@@ -1,6 +1,5 @@
 """A Rollout's status, as `kubectl argo rollouts` and Argo CD read it."""
 
-import msgspec
 from msgspec.structs import replace
 
 from functions.compute_conditions.rollout_events import events
@@ -42,16 +41,16 @@ def statuses(rollout: Rollout, plan: RolloutPlan, snapshot: Snapshot) -> Statuse
     reason = "ReplicaSetCreateError" if plan.workloads.create_hash else "WriteFailed"
     refusal = Condition("WriteFailed", TRUE, reason, ERROR_SLOT)
     unsettled = replace(plan, pending=plan.pending or "a write failed", progress=plan.progress_if_failed)
-    report = _report(rollout, applied, _conditions(rollout, applied, plan, snapshot), plan, snapshot)
+    new = _complete(rollout, applied, _conditions(rollout, applied, plan, snapshot), plan, snapshot)
     conditions = [*_conditions(rollout, failed, unsettled, snapshot), refusal]
-    failure = _report(rollout, failed, conditions, unsettled, snapshot)
+    failure = _complete(rollout, failed, conditions, unsettled, snapshot)
     # Until the new ReplicaSet is seen, status describes the update before, and a command would go to that.
     if plan.workloads.create_hash:
-        _keep_generations(report, old)
+        _keep_generations(new, old)
     # A failure is reported on the new generation, unless an abort of that would look like the one before.
     if old.abort and (plan.workloads.create_hash or restarting):
         _keep_generations(failure, old)
-    return Statuses(report, failure)
+    return Statuses(Report.of(new, events(rollout, new)), Report.of(failure, events(rollout, failure)))
 
 
 def _if_failed(
@@ -68,17 +67,15 @@ def _if_failed(
     )
 
 
-def _keep_generations(report: Report, old: RolloutStatus) -> None:
-    kept = {
-        "observedGeneration": old.observed_generation,
-        "workloadObservedGeneration": old.workload_observed_generation,
-    }
-    report.status |= {field: generation for field, generation in kept.items() if generation}
+def _keep_generations(new: RolloutStatus, old: RolloutStatus) -> None:
+    new.observed_generation = old.observed_generation or new.observed_generation
+    new.workload_observed_generation = old.workload_observed_generation or new.workload_observed_generation
 
 
 def refused(rollout: Rollout, message: str, snapshot: Snapshot) -> Statuses:
     kept = [c for c in rollout.status.conditions if c.type in _OWN]
-    both = _report(rollout, rollout.status, [*kept, _invalid(rollout, message)], RolloutPlan(), snapshot)
+    new = _complete(rollout, rollout.status, [*kept, _invalid(rollout, message)], RolloutPlan(), snapshot)
+    both = Report.of(new, events(rollout, new))
     return Statuses(both, both)
 
 
@@ -88,9 +85,10 @@ def _invalid(rollout: Rollout, problem: str) -> Condition:
     )
 
 
-def _report(
+def _complete(
     rollout: Rollout, status: RolloutStatus, reported: list[Condition], plan: RolloutPlan, snapshot: Snapshot
-) -> Report:
+) -> RolloutStatus:
+    """The status with its conditions, generation and phase."""
     before, refreshed = (
         {c.type: c for c in rollout.status.conditions},
         plan.progress and plan.progress.refreshed,
@@ -107,7 +105,7 @@ def _report(
         status, conditions=list(merged.values()), observed_generation=str(rollout.metadata.generation)
     )
     new.phase, new.message = _phase(rollout, new, plan.pending)
-    return Report(msgspec.to_builtins(new), events(rollout, new))
+    return new
 
 
 def _conditions(

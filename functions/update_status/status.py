@@ -6,7 +6,7 @@ import msgspec
 
 from shared import kinds, merge_patch
 from shared.conditions import clip
-from shared.message import ERROR_SLOT, Event, Report, Statuses
+from shared.message import ERROR_SLOT, Event, Statuses
 from shared.resources.meta import Json
 from shared.snapshot import Snapshot
 from shared.times import timestamp
@@ -18,15 +18,18 @@ _TIMES = ("lastTransitionTime", "lastUpdateTime")
 def writes(statuses: Statuses, error: str, snapshot: Snapshot) -> tuple[Write | None, list[Write]]:
     resource: Any = snapshot.get(snapshot.key)
     old = msgspec.to_builtins(resource.status)
-    report = _with_error(statuses.failed, error, old) if error else statuses.applied
-    if report.status == old:
+    report = statuses.failed if error else statuses.applied
+    new, news = msgspec.json.decode(report.status), report.events
+    if error:
+        new, news = _with_error(new, news, error, old)
+    if new == old:
         return None, []
-    patch = {"status": merge_patch.diff(old, report.status)}
-    events = [_event(event, index, resource, snapshot) for index, event in enumerate(report.events)]
+    patch = {"status": merge_patch.diff(old, new)}
+    events = [_event(event, index, resource, snapshot) for index, event in enumerate(news)]
     return change("status", kinds.KINDS[snapshot.key.kind], resource, patch), events
 
 
-def _with_error(report: Report, error: str, old: Json) -> Report:
+def _with_error(status: Json, events: list[Event], error: str, old: Json) -> tuple[Json, list[Event]]:
     """The same error again is no news: it moves no time, and makes no Event."""
 
     def filled(text: str) -> str:
@@ -41,12 +44,12 @@ def _with_error(report: Report, error: str, old: Json) -> Report:
         new = {**condition, "message": filled(condition["message"])}
         return next((c for c in old.get("conditions", []) if untimed(c) == untimed(new)), new)
 
-    status = {**report.status, "conditions": [settled(c) for c in report.status["conditions"]]}
+    status = {**status, "conditions": [settled(c) for c in status["conditions"]]}
     if "message" in status:
         status["message"] = filled(status["message"])
     said = {condition.get("message") for condition in old.get("conditions", [])}
-    events = [Event(event.type, event.reason, filled(event.message)) for event in report.events]
-    return Report(status, [event for event in events if event.message not in said])
+    events = [Event(event.type, event.reason, filled(event.message)) for event in events]
+    return status, [event for event in events if event.message not in said]
 
 
 def _event(event: Event, index: int, resource: Any, snapshot: Snapshot) -> Write:
