@@ -1,6 +1,7 @@
 """The condition algebra: each kind declares its conditions once, and Ready is derived from them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,22 +24,25 @@ class ConditionSet(Struct, frozen=True):
     ) -> list[Condition]:
         """The whole list for a status: what was reported, other controllers' conditions, and Ready."""
         found = {name: Condition(name, UNKNOWN) for name in self.terminal}
-        found |= {c.type: replace(c, severity=self.severities.get(c.type, "")) for c in reported}
-        foreign = [c for c in before if c.type not in {*found, *self.severities, "Ready"}]
+        for c in reported:
+            found[c.type] = replace(c, severity=self.severities.get(c.type, ""))
+        declared = {*found, *self.severities, "Ready"}
+        foreign = [c for c in before if c.type not in declared]
         # Whoever adds a condition with no severity, such as a build's, gets a say in Ready.
         found["Ready"] = _ready([c for c in [*found.values(), *foreign] if not c.severity])
         earlier = {c.type: c for c in before}
         own = [_timed(c, earlier.get(c.type), now) for c in found.values()]
-        return sorted([*own, *foreign], key=lambda c: c.type)
+        return sorted([*own, *foreign], key=attrgetter("type"))
 
 
 def _ready(terminal: Sequence[Condition]) -> Condition:
-    worst = min(terminal, key=lambda c: {FALSE: 0, TRUE: 2}.get(c.status, 1))
-    if worst.status == TRUE:
-        return Condition("Ready", TRUE)
-    if worst.status == FALSE:
-        return Condition("Ready", FALSE, worst.reason or worst.type, worst.message)
-    return Condition("Ready", UNKNOWN, worst.reason, worst.message)
+    for c in terminal:
+        if c.status == FALSE:
+            return Condition("Ready", FALSE, c.reason or c.type, c.message)
+    for c in terminal:
+        if c.status != TRUE:
+            return Condition("Ready", UNKNOWN, c.reason, c.message)
+    return Condition("Ready", TRUE)
 
 
 def _timed(new: Condition, old: Condition | None, now: float) -> Condition:

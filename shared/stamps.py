@@ -112,7 +112,10 @@ def stamps_on(obj: Object | None) -> list[Stamp]:
 
 
 def stamp_of(obj: Object | None, owner: Key, type: type[T]) -> T | None:
-    return next((s for s in stamps_on(obj) if isinstance(s, type) and s.owner == owner), None)
+    for stamp in stamps_on(obj):
+        if isinstance(stamp, type) and stamp.owner == owner:
+            return stamp
+    return None
 
 
 def claim_on(obj: Object | None) -> Claim:

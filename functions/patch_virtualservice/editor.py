@@ -2,7 +2,7 @@
 
 from shared import merge_patch
 from shared.kinds import VIRTUAL_SERVICE, Key
-from shared.resources.istio import PROTOCOLS, VirtualService, without_zero_weights
+from shared.resources.istio import PROTOCOLS, VirtualService, with_zero_weights
 from shared.resources.meta import Json
 from shared.stamps import STAMPS, Stamp, encode, stamps_on
 from shared.writes import Write, change
@@ -27,4 +27,4 @@ def differs(old: Json, new: Json) -> bool:
 
 
 def _comparable(spec: Json) -> Json:
-    return {**spec, **{p: [without_zero_weights(route) for route in spec.get(p, [])] for p in PROTOCOLS}}
+    return {**spec, **{p: [with_zero_weights(route) for route in spec.get(p, [])] for p in PROTOCOLS}}

@@ -36,7 +36,6 @@ def destinations(route: Json) -> list[tuple[Json, int]]:
     return [(e.get("destination", {}), e.get("weight", 0) if len(entries) > 1 else 100) for e in entries]
 
 
-def without_zero_weights(route: Json) -> Json:
+def with_zero_weights(route: Json) -> Json:
     """For comparing routes: Go clients drop a weight of 0 when they write."""
-    entries = [{k: v for k, v in e.items() if (k, v) != ("weight", 0)} for e in route.get("route", [])]
-    return {**route, "route": entries}
+    return {**route, "route": [{"weight": 0, **entry} for entry in route.get("route", [])]}

@@ -23,8 +23,8 @@ def cel(*rules: tuple[str, str], **keywords: Any) -> Meta:
     return schema(**keywords, **{"x-kubernetes-validations": validations})
 
 
-class Fields(Struct, rename="camel", omit_defaults=True):
-    """A piece of Kubernetes JSON."""
+class Fields(Struct, rename="camel", omit_defaults=True, gc=False):
+    """A piece of Kubernetes JSON. That is a tree, so the garbage collector need not track it."""
 
 
 class SpecFields(Fields, forbid_unknown_fields=True):
@@ -68,7 +68,10 @@ class Conditioned(Fields):
 
     def condition(self, type: str) -> Condition:
         """The condition of that type. One that is not reported is Unknown."""
-        return next((c for c in self.conditions if c.type == type), None) or Condition(type, "Unknown")
+        for condition in self.conditions:
+            if condition.type == type:
+                return condition
+        return Condition(type, "Unknown")
 
 
 class Object(Fields):
@@ -82,7 +85,10 @@ class Object(Fields):
 
     @property
     def controller(self) -> OwnerReference | None:
-        return next((owner for owner in self.metadata.owner_references if owner.controller), None)
+        for owner in self.metadata.owner_references:
+            if owner.controller:
+                return owner
+        return None
 
     @property
     def hands_off(self) -> bool:

@@ -17,8 +17,11 @@ Exposure = dict[str, weights.Split]
 
 
 def exposure(split: Sequence[Share]) -> Exposure:
-    main = weights.merge((share.revision, share.percent) for share in split if share.revision)
-    return {"": main} | {share.tag: {share.revision: 100} for share in split if share.tag and share.revision}
+    found = {"": weights.merge([(share.revision, share.percent) for share in split if share.revision])}
+    for share in split:
+        if share.tag and share.revision:
+            found[share.tag] = {share.revision: 100}
+    return found
 
 
 def exposure_in(service: VirtualService, route: str, tags: Iterable[str]) -> Exposure:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from functions.resolve_traffic.route import gradual, holding, hosts, recovery, targets, validation
+from functions.resolve_traffic.route.holding import Exposure
 from shared import weights
 from shared.family import living_revision, virtual_service_of
 from shared.names import is_dns_label
@@ -13,6 +14,7 @@ from shared.resources.istio import VirtualService
 from shared.resources.knative import ON_MISSING, Route
 from shared.snapshot import Snapshot
 from shared.stamps import Host, RouteStamp, Share, stamp_of
+from shared.weights import Split
 
 _HANDS_OFF = Finding("hands-off", "The annotation turnout.dev/hands-off is set, so routing is left as it is.")
 _SHIFTING = Finding("shifting", "A gradual rollout of the latest revision(s) is in progress.")
@@ -37,21 +39,22 @@ def plan(route: Route, snapshot: Snapshot) -> RoutePlan:
 
     hold = wish.hold or (refusals[0] if "" not in admitted else None)
     split = old.split if hold else wish.due.split
-    served = _serving(admitted, split, old.hosts, snapshot)
-    frozen = _HANDS_OFF if route.hands_off else _unsafe_to_restore(service, split, served, snapshot)
+    before, after = holding.exposure(old.split), holding.exposure(split)
+    served = _serving(admitted, after, old.hosts, snapshot)
+    frozen = _HANDS_OFF if route.hands_off else _unsafe_to_restore(service, after, served, snapshot)
     if frozen:
         # Hands-off is a reason to be unready only while it keeps something from being written.
         if frozen is not _HANDS_OFF or service is None or (split, served) != (old.split, old.hosts):
             hold, refusals = hold or frozen, [*refusals, frozen]
-        split = old.split
+        split, after = old.split, before
         served = old.hosts if frozen is _HANDS_OFF else _closed(old.hosts, admitted)
 
     stamp = RouteStamp(route.metadata.namespace, route.name, route.metadata.generation, route.hands_off)
-    stamp.split, stamp.hosts, stamp.previous = split, served, _previous(old, split)
-    stamp.private = private
+    stamp.split, stamp.hosts, stamp.private = split, served, private
+    stamp.previous = _previous(old.previous, before[""], after[""])
     stamp.shifts = old.shifts if hold else wish.due.shifts
     stamp.waiting_for = sorted({share.revision for share in wish.final}) if hold else []
-    findings = [*_routed_to_nothing(split, snapshot), *wish.findings, *refusals]
+    findings = [*_routed_to_nothing(after, snapshot), *wish.findings, *refusals]
     findings += hosts.missing_gateways(served, snapshot)
     spare = hosts.spare_placeholders(route, split, snapshot) if served and not frozen else []
     return RoutePlan(
@@ -61,7 +64,7 @@ def plan(route: Route, snapshot: Snapshot) -> RoutePlan:
         url=_url(route, [*served, *admitted.values()], snapshot),
         spare=spare,
         recheck=bool(spare),
-        decision=_decision(old, stamp, wish, hold),
+        decision=_decision(before[""], after[""], wish, hold),
         again_at=None if hold else wish.due.next_step_at,
     )
 
@@ -86,10 +89,10 @@ def _wish(route: Route, old: RouteStamp, snapshot: Snapshot) -> _Wish:
 
 
 def _serving(
-    admitted: dict[str, Host], split: Sequence[Share], entered: Sequence[Host], snapshot: Snapshot
+    admitted: dict[str, Host], routed: Exposure, entered: Sequence[Host], snapshot: Snapshot
 ) -> list[Host]:
     """The hosts that have somewhere to go. A tag's joins those that have `entered` once it can answer."""
-    routed, known = holding.exposure(split), {"", *(host.tag for host in entered)}
+    known = {"", *(host.tag for host in entered)}
 
     def may_join(tag: str) -> bool:
         return not entered or tag in known or not any(targets.cannot_gain(n, snapshot) for n in routed[tag])
@@ -103,32 +106,30 @@ def _closed(entered: Sequence[Host], admitted: dict[str, Host]) -> list[Host]:
 
 
 def _unsafe_to_restore(
-    service: VirtualService | None, split: Sequence[Share], served: Sequence[Host], snapshot: Snapshot
+    service: VirtualService | None, wanted: Exposure, served: Sequence[Host], snapshot: Snapshot
 ) -> Finding | None:
     """Someone edited the routes, and putting them back would send traffic where it cannot be answered."""
     if service is None:
         return None
-    wanted = holding.exposure(split)
     actual = holding.exposure_in(service, snapshot.key.name, wanted)
     unfit = holding.unfit_gainer(actual, {host.tag: wanted[host.tag] for host in served}, snapshot)
     return unfit and Finding("edited", f"The VirtualService was edited, and is not put back: {unfit.message}")
 
 
-def _routed_to_nothing(split: Sequence[Share], snapshot: Snapshot) -> list[Finding]:
-    names = {name for shares in holding.exposure(split).values() for name in shares}
+def _routed_to_nothing(routed: Exposure, snapshot: Snapshot) -> list[Finding]:
+    names = {name for shares in routed.values() for name in shares}
     gone = sorted(name for name in names if living_revision(name, snapshot) is None)
     return [finding for name in gone if (finding := targets.unreadiness(name, snapshot))]
 
 
-def _previous(old: RouteStamp, split: Sequence[Share]) -> str:
+def _previous(previous: str, before: Split, after: Split) -> str:
     """The last Revision that led before the one that leads now. A canary in between changes nothing."""
-    before, after = holding.exposure(old.split)[""], holding.exposure(split)[""]
     if before.keys() == after.keys():
-        return old.previous
-    if len(before) == 1 or not old.previous or list(after) == [old.previous]:
+        return previous
+    if len(before) == 1 or not previous or list(after) == [previous]:
         others = [name for name in before if list(after) != [name]]
         return max(others, key=before.__getitem__, default="")
-    return old.previous
+    return previous
 
 
 def _url(route: Route, candidates: Sequence[Host], snapshot: Snapshot) -> str:
@@ -138,15 +139,15 @@ def _url(route: Route, candidates: Sequence[Host], snapshot: Snapshot) -> str:
     return policy.url(route.name, route.metadata.namespace, main.public)
 
 
-def _decision(old: RouteStamp, stamp: RouteStamp, wish: _Wish, hold: Finding | None) -> Decision:
+def _decision(before: Split, after: Split, wish: _Wish, hold: Finding | None) -> Decision:
     wanted = weights.merge((s.revision or f"the latest of {s.configuration}", s.percent) for s in wish.final)
-    decision = Decision(holding.exposure(old.split)[""], holding.exposure(stamp.split)[""], wanted)
+    decision = Decision(before, after, wanted)
     if hold:
         decision.held = hold.message
         waiting = hold.cause.endswith("-waiting")
         decision.next = (
             "Traffic moves the moment that it is ready." if waiting else "Nothing moves until that is fixed."
         )
-    elif stamp.shifts:
+    elif wish.due.shifts:
         decision.next = "The gradual rollout takes its next step."
     return decision

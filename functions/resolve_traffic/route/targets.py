@@ -42,9 +42,9 @@ def unreadiness(name: str, snapshot: Snapshot) -> Finding | None:
     revision = living_revision(name, snapshot)
     if revision is None:
         return Finding("revision-missing", f'Revision "{name}" referenced in traffic not found.', name)
-    if revision.ready.status == "False":
+    if (ready := revision.ready.status) == "False":
         return Finding("revision-failed", f'Revision "{name}" failed to become ready.', name)
-    if revision.ready.status != "True":
+    if ready != "True":
         return Finding("revision-waiting", f'Revision "{name}" is not yet ready.', name)
     return None
 
@@ -53,11 +53,12 @@ def cannot_gain(name: str, snapshot: Snapshot) -> Finding | None:
     """Why a Revision's share may not rise now."""
     if finding := unreadiness(name, snapshot):
         return finding
+    if "service" not in snapshot.policy.kinds:
+        return None
     revision = snapshot.revisions[name]
     deployment = deployment_of(revision, snapshot)
-    someone_elses = deployment is None and deployment_name(name) in snapshot.deployments
-    if "service" not in snapshot.policy.kinds or someone_elses:
-        return None
+    if deployment is None and deployment_name(name) in snapshot.deployments:
+        return None  # Someone else runs its pods.
     # While it is marked idle, its pods may be on their way out.
     if revision.marked_idle:
         return Finding("revision-waiting", f'Revision "{name}" is idle, and is being woken.', name)

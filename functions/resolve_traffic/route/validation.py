@@ -21,7 +21,8 @@ def first_problem(owner: Object, traffic: Sequence[Target]) -> Finding | None:
 
 
 def rollout_duration(owner: Object) -> float | None:
-    return parse_duration(owner.metadata.annotations.get(ROLLOUT_DURATION) or "0")
+    text = owner.metadata.annotations.get(ROLLOUT_DURATION)
+    return parse_duration(text) if text else 0
 
 
 def _problems(owner: Object, traffic: Sequence[Target]) -> Iterator[str]:
