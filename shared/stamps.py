@@ -7,6 +7,7 @@ A stamp changes whenever its owner's intent does, even if no weight moves. That 
 from typing import TypeVar
 
 import msgspec
+from msgspec.json import Decoder
 
 from shared.kinds import Key
 from shared.resources.argo import ROLE_METADATA, RoleMetadata, Routing
@@ -93,22 +94,22 @@ class Claim(Fields):
     subsets: list[str] = []
 
 
-def _annotation(obj: Object | None, name: str, type: type[T]) -> T | None:
+def _annotation(obj: Object | None, name: str, decoder: Decoder[T]) -> T | None:
     """Anyone can edit an annotation, so one that cannot be read counts as absent."""
     if obj is None or name not in obj.metadata.annotations:
         return None
     try:
-        return msgspec.json.decode(obj.metadata.annotations[name], type=type)
+        return decoder.decode(obj.metadata.annotations[name])
     except msgspec.DecodeError:
         return None
 
 
-_STAMP_LIST = list[Stamp]
+_STAMPS, _CLAIM, _ROLE = Decoder(list[Stamp]), Decoder(Claim), Decoder(RoleMetadata)
 
 
 def stamps_on(obj: Object | None) -> list[Stamp]:
     """Oldest first, since the first stamp on a route owns it."""
-    return _annotation(obj, STAMPS, _STAMP_LIST) or []
+    return _annotation(obj, STAMPS, _STAMPS) or []
 
 
 def stamp_of(obj: Object | None, owner: Key, type: type[T]) -> T | None:
@@ -119,12 +120,12 @@ def stamp_of(obj: Object | None, owner: Key, type: type[T]) -> T | None:
 
 
 def claim_on(obj: Object | None) -> Claim:
-    return _annotation(obj, CLAIM, Claim) or Claim()
+    return _annotation(obj, CLAIM, _CLAIM) or Claim()
 
 
 def role_on(replica_set: Object) -> RoleMetadata:
     """The role metadata that was added to a ReplicaSet's template."""
-    return _annotation(replica_set, ROLE_METADATA, RoleMetadata) or RoleMetadata()
+    return _annotation(replica_set, ROLE_METADATA, _ROLE) or RoleMetadata()
 
 
 def encode(value: object) -> str:
