@@ -75,11 +75,11 @@ CRD = Kind(
 )
 
 KINDS = {kind.id: kind for kind in list(globals().values()) if isinstance(kind, Kind)}
+_BY_GROUP_AND_NAME = {(kind.group, kind.name): kind for kind in KINDS.values() if not kind.selector}
 
 RECONCILED = (ROUTE, KNATIVE_SERVICE, CONFIGURATION, REVISION, ROLLOUT)
 
 
 def kind_of(api_version: str, name: str) -> Kind | None:
     """The kind that a manifest or an owner reference names, whatever its version."""
-    group = api_version.rpartition("/")[0]
-    return next((k for k in KINDS.values() if (k.group, k.name, k.selector) == (group, name, "")), None)
+    return _BY_GROUP_AND_NAME.get((api_version.rpartition("/")[0], name))

@@ -1,5 +1,6 @@
 """`turnout plan`."""
 
+import gc
 import time
 from typing import Annotated, Literal
 
@@ -34,6 +35,8 @@ def plan(
 
     if more and len(files) > 1:
         raise typer.BadParameter("Order matters, so give every file its own -f, or all after one.")
+    # A rehearsal keeps nearly all that it makes, so looking for garbage only costs time.
+    gc.set_threshold(100_000)
     try:
         sources = documents.sources([*files, *(more or ())])
         record = replay.recording_in(sources[0]) if len(sources) == 1 else None

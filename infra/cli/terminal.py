@@ -14,8 +14,9 @@ def text(value: object, style: str = "") -> Text:
 
 
 @cache
-def _console() -> Console:
-    return Console()
+def _terminal() -> Console | None:
+    console = Console()
+    return console if console.is_terminal else None
 
 
 def say(line: object = "", style: str = "", indent: int = 0) -> None:
@@ -24,9 +25,9 @@ def say(line: object = "", style: str = "", indent: int = 0) -> None:
 
 def show(block: Text, indent: int = 0) -> None:
     """Lines are left for the terminal to wrap, as kubectl's are, so they can be copied and searched whole."""
-    if _console().is_terminal:
+    if terminal := _terminal():
         lines = (Text(" " * indent) + line for line in block.split(allow_blank=True))
-        _console().print(Text("\n").join(lines), soft_wrap=True)
+        terminal.print(Text("\n").join(lines), soft_wrap=True)
     else:
         print("\n".join((" " * indent + line).rstrip() for line in block.plain.split("\n")))
 
