@@ -146,7 +146,7 @@ class Bus:
             raise BusError(f"the message is {len(body)} bytes, over the limit of {self.largest}")
         try:
             await self._client.publish(to, body, headers={**headers, VERSION_HEADER: str(VERSION)})
-        except errors.Error as error:
+        except (errors.Error, OSError) as error:
             raise BusError(str(error)) from error
 
     async def subscribe(self, to: str, receive: Callable[[Delivery], Awaitable[None]]) -> None:
@@ -302,12 +302,12 @@ class Queue:
         self._unacknowledged.append(msg.reply)
 
     async def acknowledge(self) -> None:
-        """What has been handled, or else `run` does with its next request.
+        """Acknowledge all that has been handled, as `run` also does after each request.
 
-        That only frees memory and lowers the queue's lag, since nothing is delivered twice.
+        Nothing is delivered twice, so this only frees memory and may come before a result is sent.
         """
         replies, self._unacknowledged = self._unacknowledged, []
-        with suppress(errors.Error):
+        with suppress(errors.Error, OSError):
             for reply in replies:
                 await self._client.publish(reply)
 

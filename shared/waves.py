@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from typing import Generic, TypeVar
 
-# So that calls that hang hold up no other resource.
+# The most that calls that hang can delay the results of others.
 LONGEST_WAIT = 0.05
 
 T = TypeVar("T")

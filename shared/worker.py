@@ -81,7 +81,10 @@ class Worker:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self._queue.run()).add_done_callback(lambda _: self._waves.close())
             async for wave in self._waves:
-                await self._pass_on(wave)
+                try:
+                    await self._pass_on(wave)
+                except Exception:
+                    log.exception("bug", part=self._function)
 
     def stop(self) -> None:
         self._queue.stop()
@@ -127,7 +130,7 @@ class Worker:
         return subject(result.function), body, "forwarded"
 
     async def _pass_on(self, wave: list[Handled]) -> None:
-        """A step at a time for the whole wave, which costs half of taking each through all the steps."""
+        """Each step is taken for the whole wave before the next, so that the processor's caches stay warm."""
         spans = [self._span(handled) for handled in wave]
         contexts = [tracing.headers_for(span) for span in spans]
         for handled, headers in zip(wave, contexts, strict=True):
@@ -156,7 +159,8 @@ class Worker:
             start_time=int(handled.hop.started * 1e9),
         )
         if handled.failed:
-            tracing.mark_failed(span, journal.setback or "failed", journal.error)
+            kind = journal.setback if journal.setback and not journal.outgrown else "failed"
+            tracing.mark_failed(span, kind, journal.error)
         return span
 
     def _about(self, message: Message, headers: dict[str, str]) -> dict[str, str]:

@@ -6,11 +6,14 @@ import time
 import msgspec
 import nats
 import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 from prometheus_client import REGISTRY
 from structlog.testing import capture_logs
 
 from infra.local.servers import Nats
-from shared import settings
+from shared import settings, tracing, waves
 from shared.bus import DONE, VERSION_HEADER, Bus, subject
 from shared.kinds import Key
 from shared.limits import MAX_MESSAGE_BYTES
@@ -55,8 +58,9 @@ class Rig:
         done = msgspec.json.decode(msg.data, type=Done)
         self.done[done.id] = done
 
-    async def send(self, body, version=VERSION):
-        await self._client.publish(subject(FUNCTION), body, headers={VERSION_HEADER: str(version)})
+    async def send(self, body, version=VERSION, headers=None):
+        headers = {**(headers or {}), VERSION_HEADER: str(version)}
+        await self._client.publish(subject(FUNCTION), body, headers=headers)
 
     async def outcome(self, id, **options):
         await self.send(message(id, **options))
@@ -120,14 +124,58 @@ async def test_a_bug_fails_one_reconcile_and_its_log_hides_env_values(rig):
     assert await rig.outcome("next") == "unchanged"
 
 
-async def test_calls_that_hang_hold_up_no_other_result_and_a_stopped_worker_sends_theirs(rig):
+async def hang_most_slots(rig):
     hanging = [f"hang-{number}" for number in range(SLOTS - 1)]
     for id in hanging:
         await rig.send(message(id))
+    return hanging
+
+
+async def test_a_result_does_not_wait_for_calls_that_hang_and_a_stopped_worker_sends_theirs(rig):
+    hanging = await hang_most_slots(rig)
     assert await rig.outcome("quick") == "unchanged"
     assert list(rig.done) == ["quick"]
     await rig.stop()
     await until(lambda: list(rig.done), ["quick", *hanging])
+
+
+async def test_a_busy_worker_holds_results_until_half_of_its_work_is_finished(rig, monkeypatch):
+    monkeypatch.setattr(waves, "LONGEST_WAIT", 3600)
+    quick = [f"quick-{number}" for number in range(len(await hang_most_slots(rig)))]
+    for id in quick[:-1]:
+        await rig.send(message(id))
+    # The bad message is taken after those, and so shows that they have been handled.
+    await rig.send(b"")
+    await until(lambda: rig.logs("dropped a message"))
+    assert rig.done == {}
+    await rig.send(message(quick[-1]))
+    await until(lambda: list(rig.done), quick)
+
+
+async def test_a_span_has_its_senders_trace_the_times_of_the_work_and_any_error(rig, monkeypatch):
+    exporter, provider = InMemorySpanExporter(), TracerProvider(shutdown_on_exit=False)
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(tracing, "tracer", provider.get_tracer("test"))
+    sender = tracing.tracer.start_span("sender")
+    for id in ("fine", "raise"):
+        await rig.send(message(id), headers=tracing.headers_for(sender))
+    await until(lambda: list(rig.done), ["fine", "raise"])
+
+    spans = exporter.get_finished_spans()
+    for span, done in zip(spans, rig.done.values(), strict=True):
+        [hop] = done.journal.hops
+        assert (span.start_time, span.end_time) == (int(hop.started * 1e9), int(hop.ended * 1e9))
+        assert span.parent.span_id == sender.context.span_id
+    assert [span.attributes.get("error.type") for span in spans] == [None, "failed"]
+    assert [line["trace_id"] for line in rig.logs("bug")] == [tracing.trace_id(sender)]
+
+
+async def test_a_bug_in_passing_a_wave_on_does_not_end_the_worker(rig, monkeypatch):
+    with monkeypatch.context() as broken:
+        broken.setattr(tracing, "about", None)
+        await rig.send(message("lost"))
+        await until(lambda: rig.logs("bug"))
+    assert await rig.outcome("next") == "unchanged"
 
 
 async def test_a_result_too_big_to_send_fails_at_once(rig):
