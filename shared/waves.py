@@ -10,12 +10,14 @@ from typing import Generic, TypeVar
 
 # The most that calls that hang can delay the results of others.
 LONGEST_WAIT = 0.05
+# Fewer unfinished messages than this may all stem from one change to a Service, and are no load.
+BUSY = 4
 
 T = TypeVar("T")
 
 
 class Waves(Generic[T]):
-    """A wave leaves once half of the work in hand is finished, so what is handled alone never waits."""
+    """A wave leaves once half of the work in hand is finished, or at once if there is little."""
 
     def __init__(self) -> None:
         self._finished: list[T] = []
@@ -25,7 +27,7 @@ class Waves(Generic[T]):
 
     def add(self, result: T, unfinished: int) -> None:
         self._finished.append(result)
-        if len(self._finished) >= unfinished:
+        if unfinished < BUSY or len(self._finished) >= unfinished:
             self._due.set()
         elif self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(LONGEST_WAIT, self._due.set)

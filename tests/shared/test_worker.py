@@ -22,7 +22,7 @@ from shared.message import RESOLVE_TRAFFIC as FUNCTION
 from shared.worker import Worker
 from tests.waiting import until
 
-SLOTS = 5
+SLOTS = waves.BUSY + 1
 SNAPSHOT = msgspec.Raw(b'{"env":[{"name":"KEY","value":"hunter22"}]}')
 
 
@@ -150,6 +150,13 @@ async def test_a_busy_worker_holds_results_until_half_of_its_work_is_finished(ri
     assert rig.done == {}
     await rig.send(message(quick[-1]))
     await until(lambda: list(rig.done), quick)
+
+
+async def test_a_worker_with_little_in_hand_holds_nothing(rig, monkeypatch):
+    monkeypatch.setattr(waves, "LONGEST_WAIT", 3600)
+    for number in range(waves.BUSY - 1):
+        await rig.send(message(f"hang-{number}"))
+    assert await rig.outcome("quick") == "unchanged"
 
 
 async def test_a_span_has_its_senders_trace_the_times_of_the_work_and_any_error(rig, monkeypatch):
