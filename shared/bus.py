@@ -35,6 +35,9 @@ RETRY_SECONDS = 0.2
 # The client checks a body against the server's limit, but the server counts the headers too, and hangs up.
 HEADER_ROOM = 1024
 
+# uvloop raises RuntimeError for a write to a socket that has closed before the client has noticed.
+_FAILURES = (errors.Error, OSError, RuntimeError)
+
 log = structlog.get_logger()
 
 
@@ -108,9 +111,9 @@ class Bus:
 
     async def __aexit__(self, *_: object) -> None:
         if self.connected:
-            with suppress(errors.Error):
+            with suppress(*_FAILURES):
                 await self._client.flush(2)
-        with suppress(errors.Error, OSError):
+        with suppress(*_FAILURES):
             await self._client.close()
 
     async def _on_error(self, error: Exception) -> None:
@@ -146,7 +149,7 @@ class Bus:
             raise BusError(f"the message is {len(body)} bytes, over the limit of {self.largest}")
         try:
             await self._client.publish(to, body, headers={**headers, VERSION_HEADER: str(VERSION)})
-        except (errors.Error, OSError) as error:
+        except _FAILURES as error:
             raise BusError(str(error)) from error
 
     async def subscribe(self, to: str, receive: Callable[[Delivery], Awaitable[None]]) -> None:
@@ -190,14 +193,14 @@ class Bus:
                     max_waiting=4096,
                 )
                 await manager.add_consumer(WORK_STREAM, consumer)
-        except errors.Error as error:
+        except _FAILURES as error:
             raise BusError(f"cannot make the streams; is JetStream on? {error}") from error
 
     async def backlog(self, function: str) -> int:
         """How many messages wait for a function."""
         try:
             info = await self._client.jsm(timeout=2).consumer_info(WORK_STREAM, function)
-        except errors.Error as error:
+        except _FAILURES as error:
             raise BusError(str(error)) from error
         return info.num_pending or 0
 
@@ -211,7 +214,7 @@ class Bus:
                 sequence = (stored.seq or sequence) + 1
         except NotFoundError:
             pass
-        except errors.Error as error:
+        except _FAILURES as error:
             raise BusError(self._last_error or str(error)) from error
         return found
 
@@ -256,7 +259,8 @@ class Queue:
             if self._owed > 0 and self._client.is_connected:
                 self._request = f"{self._inbox}.{number}"
                 ask = b'{"batch":%d,"expires":%d}' % (self._owed, seconds * 1e9)
-                await self._client.publish(self._pull_subject, ask, reply=self._request)
+                with suppress(*_FAILURES):
+                    await self._client.publish(self._pull_subject, ask, reply=self._request)
             await self.acknowledge()
             try:
                 async with asyncio.timeout(2 * seconds):
@@ -264,7 +268,7 @@ class Queue:
             except TimeoutError:
                 self.attached = self._owed <= 0 and self._client.is_connected
         if self._client.is_connected:
-            with suppress(errors.Error, TimeoutError):
+            with suppress(*_FAILURES):
                 await asyncio.wait_for(subscription.drain(), 2)  # type: ignore[no-untyped-call]
         await asyncio.gather(*self._working)
         await self.acknowledge()
@@ -307,7 +311,7 @@ class Queue:
         Nothing is delivered twice, so this only frees memory and may come before a result is sent.
         """
         replies, self._unacknowledged = self._unacknowledged, []
-        with suppress(errors.Error, OSError):
+        with suppress(*_FAILURES):
             for reply in replies:
                 await self._client.publish(reply)
 
