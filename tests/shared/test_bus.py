@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 
 import nats
 import pytest
+import uvloop
 
 from infra.local.servers import Nats
 from shared import bus as bus_module
@@ -101,6 +102,22 @@ async def test_a_worker_notices_that_its_queue_is_lost_and_that_it_is_back(serve
         await bus.publish(SUBJECT, b"work", {})
         await until(lambda: started, [b"work"])
         assert queue.attached
+
+
+@pytest.mark.parametrize(
+    "use", [lambda bus: bus.publish(SUBJECT, b"work", {}), lambda bus: bus.backlog(FUNCTION)]
+)
+async def test_a_socket_that_closed_unnoticed_is_a_bus_error(server, use):
+    async def on_uvloop():
+        async with Bus(settings.Nats(server.url), "test") as bus:
+            # As after a reset: the client's own writer has given up, and its reader has yet to run.
+            bus._client._flusher_task.cancel()
+            bus._client._transport._io_writer.transport.abort()
+            await asyncio.sleep(0)
+            with pytest.raises(BusError, match="closed"):
+                await use(bus)
+
+    await asyncio.to_thread(uvloop.run, on_uvloop())
 
 
 async def test_a_message_too_big_for_the_server_is_refused_and_costs_no_connection(tmp_path):
