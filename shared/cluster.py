@@ -26,7 +26,7 @@ PAGE_SIZE = 500
 # Many calls are refused at once when a token expires, and one reload serves them all.
 RENEWAL_PAUSE = 1
 WATCH_SECONDS = 300
-# A new connection costs more than the write itself. Load balancers commonly drop an idle one after 60 s.
+# Each new connection costs a TLS handshake. Load balancers commonly drop an idle one after 60 s.
 KEEP_OPEN_SECONDS = 50
 # An object may take 3 MiB to send, and six times that to read back, where `<` is written `\u003c`.
 LONGEST_EVENT = 64 * 1024 * 1024
