@@ -44,6 +44,8 @@ FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = {"failed": 120.0, "unavailable": 8.0, "late": 2.0, "conflict": 2.0}
 # Conflicts are normal, and are retried at once unless they keep coming.
 FREE_CONFLICTS = 5
+# A reconcile that takes longer shows a strained API server, where another namespace's change waits as long.
+SLOW_SECONDS = 0.3
 
 _CARRY_TRAFFIC = {k.id for k in (VIRTUAL_SERVICE, DESTINATION_RULE, SERVICE, DEPLOYMENT, REPLICA_SET)}
 _NEVER = 2**64
@@ -89,6 +91,7 @@ class Scheduler:
         self._flying: dict[Key, Flight] = {}
         self._background = 0
         self._per_namespace = Counter[str]()
+        self._slow = False
         self._setbacks: dict[Key, int] = {}
         self._outgrown: set[Key] = set()
         self._resync_at = float("inf")
@@ -152,9 +155,9 @@ class Scheduler:
             self._resync_if_synced(now)
         self.backlog.ring(now)
         # One namespace gets half of the places, so that another's change finds the workers free and the
-        # API server quick. They are refilled in waves: each part then handles several messages per wake-up.
-        share = max(1, self._limit // 2)
-        full = {namespace for namespace, count in self._per_namespace.items() if 4 * count > 3 * share}
+        # API server quick. While it is not quick, half of that.
+        share = max(1, self._limit // (4 if self._slow else 2))
+        full = {namespace for namespace, count in self._per_namespace.items() if count >= share}
         issued = []
         while self.synced and len(self.flights) < self._limit:
             # Most places stay free for fresh changes, however much there is to resync or retry.
@@ -214,6 +217,7 @@ class Scheduler:
         del self._flying[key]
         self._background -= flight.ticket.background
         self._per_namespace -= Counter([key.namespace])
+        self._slow = now - flight.issued > SLOW_SECONDS
         for obj, version in ((w.key, int(w.version or 0)) for w in done.journal.written):
             self._await(key, obj, Awaited(version, False, now + PATIENCE))
         for obj, version in ((w.key, int(w.version or 0)) for w in done.journal.outdated):
