@@ -238,7 +238,7 @@ class Queue:
         self._pull_subject = f"$JS.API.CONSUMER.MSG.NEXT.{WORK_STREAM}.{function}"
         self._inbox = f"{client.new_inbox()}.{uuid.uuid4().hex[:8]}"
         self._replies = (f"{self._inbox}.{number}" for number in itertools.count())
-        self._reply = next(self._replies)
+        self._reply = ""
         # How many messages the standing requests may still bring, and when all of those must have run out.
         self._owed, self._overdue = 0, 0.0
         self._working: set[asyncio.Task[None]] = set()
@@ -263,7 +263,7 @@ class Queue:
             except TimeoutError:
                 # Unless `top_up` has asked since.
                 if time.monotonic() >= self._overdue:
-                    self._start_over(attached=self._owed == 0 and self._client.is_connected)
+                    self.attached, self._owed = self._owed == 0 and self._client.is_connected, 0
         if self._client.is_connected:
             with suppress(*_FAILURES):
                 await asyncio.wait_for(subscription.drain(), 2)  # type: ignore[no-untyped-call]
@@ -275,7 +275,7 @@ class Queue:
         self._may_ask.set()
 
     def reconnected(self) -> None:
-        self._start_over(attached=False)
+        self.attached, self._owed = False, 0
         self._may_ask.set()
 
     async def top_up(self) -> None:
@@ -284,7 +284,7 @@ class Queue:
         Called as results are sent, this costs no write of its own. A request that is left to run out
         does so in the middle of a wave, and cuts it in two.
         """
-        if 4 * self._unasked() >= self._slots and not self._stopping:
+        if self.attached and not self._stopping and 4 * self._unasked() >= self._slots:
             await self._ask()
         await self._acknowledge()
 
@@ -296,14 +296,13 @@ class Queue:
         seconds = PULL_SECONDS if self.attached else RETRY_SECONDS
         self._overdue = time.monotonic() + 2 * seconds
         if (count := self._unasked()) > 0 and self._client.is_connected:
+            if self._owed == 0:
+                # So that word of a request that was given up on is not taken for word of this one.
+                self._reply = next(self._replies)
             self._owed += count
             request = b'{"batch":%d,"expires":%d}' % (count, seconds * 1e9)
             with suppress(*_FAILURES):
                 await self._client.publish(self._pull_subject, request, reply=self._reply)
-
-    def _start_over(self, attached: bool) -> None:
-        """Give up on the standing requests. A new reply subject tells later notices from theirs."""
-        self.attached, self._owed, self._reply = attached, 0, next(self._replies)
 
     async def _receive(self, msg: Msg) -> None:
         headers = msg.headers or {}
@@ -313,12 +312,13 @@ class Queue:
             self._working.add(task)
             task.add_done_callback(self._working.discard)
             self._answered(1)
-        elif headers.get("Status") not in ("404", "408"):
+        elif headers.get("Status") in ("404", "408"):
+            # A request ran out. Newer servers may say so with 404.
+            unused = int(headers.get("Nats-Pending-Messages", self._owed))
+            self._answered(unused if msg.subject == self._reply else 0)
+        else:
             # The consumer is absent (503) or was deleted (409). `run` asks again when its wait is over.
             self.attached = False
-        elif msg.subject == self._reply:
-            # A request ran out. Newer servers may say so with 404.
-            self._answered(int(headers.get("Nats-Pending-Messages", self._owed)))
 
     def _answered(self, count: int) -> None:
         self.attached, self._owed = True, max(0, self._owed - count)

@@ -123,6 +123,18 @@ async def test_a_request_that_runs_out_beside_another_frees_only_its_own_places(
     assert (len(started), await bus.backlog(FUNCTION)) == (6 + 8, 20 - 8)
 
 
+async def test_a_worker_is_attached_even_if_each_answer_comes_after_it_has_asked_anew(bus, monkeypatch):
+    receive = bus_module.Queue._receive
+
+    async def late(queue, msg):
+        await until(lambda: queue._reply != msg.subject or queue.attached)
+        await receive(queue, msg)
+
+    monkeypatch.setattr(bus_module.Queue, "_receive", late)
+    async with pulling(bus) as (queue, _):
+        await until(lambda: queue.attached)
+
+
 async def test_a_message_expires_at_its_deadline(server, bus):
     await bus.publish(SUBJECT, b"work", {})
     await until(lambda: count(server, WORK_STREAM), 1)
