@@ -154,9 +154,7 @@ class Scheduler:
         if now >= self._resync_at:
             self._resync_if_synced(now)
         self.backlog.ring(now)
-        # One namespace gets half of the places, so that another's change finds the workers free and the
-        # API server quick. While it is not quick, half of that.
-        share = max(1, self._limit // (4 if self._slow else 2))
+        share = self._share()
         full = {namespace for namespace, count in self._per_namespace.items() if count >= share}
         issued = []
         while self.synced and len(self.flights) < self._limit:
@@ -169,6 +167,12 @@ class Scheduler:
                 if self._per_namespace[flight.message.key.namespace] >= share:
                     full.add(flight.message.key.namespace)
         return issued
+
+    def _share(self) -> int:
+        """A namespace's places, so that another's change finds workers free and the API server quick."""
+        half = self._limit // 2
+        # Retries that hang must not use up a quarter that fresh changes need.
+        return max(1, min(half, half // 2 + self._background) if self._slow else half)
 
     def _take_off(self, key: Key, ticket: Ticket, now: float) -> Flight | None:
         if flight := self._flying.get(key):

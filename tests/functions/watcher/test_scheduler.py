@@ -190,6 +190,17 @@ def test_a_namespace_gets_half_of_the_places_or_a_quarter_while_reconciles_are_s
     assert (len(flights), found) == (8, refills)
 
 
+def test_retries_that_hang_leave_room_for_a_fresh_edit_while_reconciles_are_slow():
+    scheduler = started(limit=16)
+    for number in range(8):
+        scheduler.observed(ROUTE, "ADDED", a_route(number + 2, f"hangs-{number}"), 0)
+    for flight in scheduler.issue(0):
+        scheduler.finish(flight.message.done("failed"), 5)
+    assert len(issued(scheduler, 6)) == 4
+    scheduler.observed(ROUTE, "ADDED", a_route(20, "fresh"), 6)
+    assert issued(scheduler, 6) == ["fresh"]
+
+
 def lost(scheduler, message):
     scheduler.finish(message.done("late"), 0)
     assert issued(scheduler, 1) == []
