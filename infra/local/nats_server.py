@@ -26,8 +26,7 @@ class Nats:
         self._directory = directory.absolute()
         self._store = self._directory / "nats-store"
         self._config = config
-        # One thread, as in `infra/deploy/nats.yaml`.
-        self._env = {"GOMAXPROCS": "1", **(env or {})}
+        self._env = env
         # The server's config parser would read a leading digit as the start of a number.
         self._password = f"p{secrets.token_hex(16)}"
         self.port = free_port()
