@@ -69,6 +69,7 @@ services:
     image: nats:2.11.17-alpine3.22
     entrypoint: [sh, -ec, '. /run/passwords/nats.env; exec nats-server "$$@"', sh]
     command: [--config=/etc/nats/nats.conf, --addr=0.0.0.0, --port=4222, --http_port=8222, --store_dir=/var/lib/nats]
+    environment: {GOMAXPROCS: "1"}
     ports: ["127.0.0.1:4222:4222"]
     volumes:
       - passwords:/run/passwords:ro

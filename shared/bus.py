@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import ssl
+import time
 import uuid
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -227,8 +228,7 @@ class Bus:
 class Queue:
     """Pulls a function's messages, never more than it can start at once.
 
-    It keeps one standing request of its own making, because `fetch` may sit on a message
-    while it waits to fill a batch.
+    It makes its own requests, because `fetch` may sit on a message while it waits to fill a batch.
     """
 
     def __init__(
@@ -237,9 +237,12 @@ class Queue:
         self._client, self._slots, self._handle = client, slots, handle
         self._pull_subject = f"$JS.API.CONSUMER.MSG.NEXT.{WORK_STREAM}.{function}"
         self._inbox = f"{client.new_inbox()}.{uuid.uuid4().hex[:8]}"
-        self._request = ""
-        self._owed = 0
+        self._replies = (f"{self._inbox}.{number}" for number in itertools.count())
+        self._reply = ""
+        # How many messages the standing requests may still bring, and when all of those must have run out.
+        self._owed, self._overdue = 0, 0.0
         self._working: set[asyncio.Task[None]] = set()
+        self._in_hand = 0
         self._unacknowledged: list[str] = []
         self._may_ask = asyncio.Event()
         self._stopping = False
@@ -249,54 +252,77 @@ class Queue:
     async def run(self) -> None:
         """Work until `stop`, then finish what is in hand."""
         subscription = await self._client.subscribe(f"{self._inbox}.*", cb=self._receive)
-        for number in itertools.count():
+        while not self._stopping:
             self._may_ask.clear()
-            if self._stopping:
-                break
-            self._owed = self._slots - len(self._working)
-            # A request for a consumer that is not made yet may get no answer, so those are kept brief.
-            seconds = PULL_SECONDS if self.attached else RETRY_SECONDS
-            if self._owed > 0 and self._client.is_connected:
-                self._request = f"{self._inbox}.{number}"
-                ask = b'{"batch":%d,"expires":%d}' % (self._owed, seconds * 1e9)
-                with suppress(*_FAILURES):
-                    await self._client.publish(self._pull_subject, ask, reply=self._request)
-            await self.acknowledge()
+            if self._owed == 0:
+                await self._ask()
+            await self._acknowledge()
             try:
-                async with asyncio.timeout(2 * seconds):
+                async with asyncio.timeout(self._overdue - time.monotonic()):
                     await self._may_ask.wait()
             except TimeoutError:
-                self.attached = self._owed <= 0 and self._client.is_connected
+                # Unless `top_up` has asked since.
+                if time.monotonic() >= self._overdue:
+                    self.attached, self._owed = self._owed == 0 and self._client.is_connected, 0
         if self._client.is_connected:
             with suppress(*_FAILURES):
                 await asyncio.wait_for(subscription.drain(), 2)  # type: ignore[no-untyped-call]
         await asyncio.gather(*self._working)
-        await self.acknowledge()
+        await self._acknowledge()
 
     def stop(self) -> None:
         self._stopping = True
         self._may_ask.set()
 
     def reconnected(self) -> None:
-        self.attached = False
+        self.attached, self._owed = False, 0
         self._may_ask.set()
 
+    async def top_up(self) -> None:
+        """Acknowledge what has been handled, and ask for as much again.
+
+        Called as results are sent, this costs no write of its own. A request that is left to run out
+        does so in the middle of a wave, and cuts it in two.
+        """
+        if self.attached and not self._stopping and 4 * self._unasked() >= self._slots:
+            await self._ask()
+        await self._acknowledge()
+
+    def _unasked(self) -> int:
+        return self._slots - self._in_hand - self._owed
+
+    async def _ask(self) -> None:
+        # A request for a consumer that is not made yet may get no answer, so those are kept brief.
+        seconds = PULL_SECONDS if self.attached else RETRY_SECONDS
+        self._overdue = time.monotonic() + 2 * seconds
+        if (count := self._unasked()) > 0 and self._client.is_connected:
+            if self._owed == 0:
+                # So that word of a request that was given up on is not taken for word of this one.
+                self._reply = next(self._replies)
+            self._owed += count
+            request = b'{"batch":%d,"expires":%d}' % (count, seconds * 1e9)
+            with suppress(*_FAILURES):
+                await self._client.publish(self._pull_subject, request, reply=self._reply)
+
     async def _receive(self, msg: Msg) -> None:
+        headers = msg.headers or {}
         if msg.reply:
-            self.attached = True
-            self._owed -= 1
+            self._in_hand += 1
             task = asyncio.create_task(self._work(msg))
             self._working.add(task)
-            task.add_done_callback(self._finished)
-            self._ask_if_due()
-        elif (msg.headers or {}).get("Status") in ("404", "408"):
+            task.add_done_callback(self._working.discard)
+            self._answered(1)
+        elif headers.get("Status") in ("404", "408"):
             # A request ran out. Newer servers may say so with 404.
-            self.attached = True
-            if msg.subject == self._request:
-                self._may_ask.set()
+            unused = int(headers.get("Nats-Pending-Messages", self._owed))
+            self._answered(unused if msg.subject == self._reply else 0)
         else:
             # The consumer is absent (503) or was deleted (409). `run` asks again when its wait is over.
             self.attached = False
+
+    def _answered(self, count: int) -> None:
+        self.attached, self._owed = True, max(0, self._owed - count)
+        self._ask_if_due()
 
     async def _work(self, msg: Msg) -> None:
         try:
@@ -304,21 +330,16 @@ class Queue:
         except Exception:
             log.exception("bug", subject=msg.subject)
         self._unacknowledged.append(msg.reply)
+        self._in_hand -= 1
+        self._ask_if_due()
 
-    async def acknowledge(self) -> None:
-        """Acknowledge all that has been handled, as `run` also does after each request.
-
-        Nothing is delivered twice, so this only frees memory and may come before a result is sent.
-        """
+    async def _acknowledge(self) -> None:
+        """Nothing is delivered twice, so this only frees memory and may come before a result is sent."""
         replies, self._unacknowledged = self._unacknowledged, []
         with suppress(*_FAILURES):
             for reply in replies:
                 await self._client.publish(reply)
 
-    def _finished(self, task: asyncio.Task[None]) -> None:
-        self._working.discard(task)
-        self._ask_if_due()
-
     def _ask_if_due(self) -> None:
-        if self._owed <= 0 and len(self._working) < self._slots:
+        if self._owed == 0 and self._in_hand < self._slots:
             self._may_ask.set()

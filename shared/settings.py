@@ -50,7 +50,7 @@ class Settings(Struct, frozen=True):
     nats: Nats = field(default_factory=Nats)
     kubeconfig: str = ""
     lease_namespace: str = ""
-    concurrency: int = 48
-    max_in_flight: int = 96
+    concurrency: int = 64
+    max_in_flight: int = 128
     listen: str = ""
     log_level: str = "info"

@@ -10,14 +10,19 @@ from typing import Generic, TypeVar
 
 # The most that calls that hang can delay the results of others.
 LONGEST_WAIT = 0.05
-# Fewer unfinished messages than this may all stem from one change to a Service, and are no load.
-BUSY = 4
+# So many messages in hand may all stem from one change to a Service, and are no load.
+FEW = 4
+# Halving alone would pass on the end of each burst in ever smaller waves.
+SMALLEST = 16
 
 T = TypeVar("T")
 
 
 class Waves(Generic[T]):
-    """A wave leaves once half of the work in hand is finished, or at once if there is little."""
+    """A wave leaves with half of the work in hand, or with all of it if a half would be small.
+
+    A worker with little in hand holds nothing.
+    """
 
     def __init__(self) -> None:
         self._finished: list[T] = []
@@ -27,7 +32,9 @@ class Waves(Generic[T]):
 
     def add(self, result: T, unfinished: int) -> None:
         self._finished.append(result)
-        if unfinished < BUSY or len(self._finished) >= unfinished:
+        finished = len(self._finished)
+        halved = finished >= max(unfinished, SMALLEST) and unfinished > FEW
+        if halved or not unfinished or finished + unfinished <= FEW:
             self._due.set()
         elif self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(LONGEST_WAIT, self._due.set)

@@ -138,7 +138,7 @@ class Worker:
                 await self._bus.publish(handled.to, handled.body, headers)
             except BusError as error:
                 drop(self._function, "unsent", str(error))
-        await self._queue.acknowledge()
+        await self._queue.top_up()
         for handled, span in zip(wave, spans, strict=True):
             span.end(int(handled.hop.ended * 1e9))
             self._handled[handled.outcome].inc()

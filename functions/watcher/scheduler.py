@@ -44,6 +44,8 @@ FIRST_BACKOFF = 0.1
 LONGEST_BACKOFF = {"failed": 120.0, "unavailable": 8.0, "late": 2.0, "conflict": 2.0}
 # Conflicts are normal, and are retried at once unless they keep coming.
 FREE_CONFLICTS = 5
+# A reconcile that takes longer shows a strained API server, where another namespace's change waits as long.
+SLOW_SECONDS = 0.3
 
 _CARRY_TRAFFIC = {k.id for k in (VIRTUAL_SERVICE, DESTINATION_RULE, SERVICE, DEPLOYMENT, REPLICA_SET)}
 _NEVER = 2**64
@@ -89,6 +91,7 @@ class Scheduler:
         self._flying: dict[Key, Flight] = {}
         self._background = 0
         self._per_namespace = Counter[str]()
+        self._slow = False
         self._setbacks: dict[Key, int] = {}
         self._outgrown: set[Key] = set()
         self._resync_at = float("inf")
@@ -151,10 +154,8 @@ class Scheduler:
         if now >= self._resync_at:
             self._resync_if_synced(now)
         self.backlog.ring(now)
-        # One namespace gets half of the places, so that another's change finds the workers free and the
-        # API server quick. They are refilled in waves: each part then handles several messages per wake-up.
-        share = max(1, self._limit // 2)
-        full = {namespace for namespace, count in self._per_namespace.items() if 4 * count > 3 * share}
+        share = self._share()
+        full = {namespace for namespace, count in self._per_namespace.items() if count >= share}
         issued = []
         while self.synced and len(self.flights) < self._limit:
             # Most places stay free for fresh changes, however much there is to resync or retry.
@@ -166,6 +167,12 @@ class Scheduler:
                 if self._per_namespace[flight.message.key.namespace] >= share:
                     full.add(flight.message.key.namespace)
         return issued
+
+    def _share(self) -> int:
+        """A namespace's places, so that another's change finds workers free and the API server quick."""
+        half = self._limit // 2
+        # Retries that hang must not use up a quarter that fresh changes need.
+        return max(1, min(half, half // 2 + self._background) if self._slow else half)
 
     def _take_off(self, key: Key, ticket: Ticket, now: float) -> Flight | None:
         if flight := self._flying.get(key):
@@ -214,6 +221,7 @@ class Scheduler:
         del self._flying[key]
         self._background -= flight.ticket.background
         self._per_namespace -= Counter([key.namespace])
+        self._slow = now - flight.issued > SLOW_SECONDS
         for obj, version in ((w.key, int(w.version or 0)) for w in done.journal.written):
             self._await(key, obj, Awaited(version, False, now + PATIENCE))
         for obj, version in ((w.key, int(w.version or 0)) for w in done.journal.outdated):

@@ -175,7 +175,7 @@ def settings(
         int,
         _option(
             "max-in-flight",
-            "Reconciles in the pipeline at once. One namespace gets half.",
+            "Reconciles in the pipeline at once. One namespace gets up to half.",
             "N",
             min=1,
             max=4096,

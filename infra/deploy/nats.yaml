@@ -41,6 +41,8 @@ spec:
             - secretRef: {name: turnout-nats-passwords}
           env:
             - {name: GOMEMLIMIT, value: 640MiB}
+            # One thread passes on more than the watcher can issue, for a fifth less CPU than several.
+            - {name: GOMAXPROCS, value: "1"}
           ports:
             - {name: tcp-nats, containerPort: 4222}
             - {name: http-monitor, containerPort: 8222}

@@ -26,7 +26,8 @@ class Nats:
         self._directory = directory.absolute()
         self._store = self._directory / "nats-store"
         self._config = config
-        self._env = env
+        # One thread, as in `infra/deploy/nats.yaml`.
+        self._env = {"GOMAXPROCS": "1", **(env or {})}
         # The server's config parser would read a leading digit as the start of a number.
         self._password = f"p{secrets.token_hex(16)}"
         self.port = free_port()

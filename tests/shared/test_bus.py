@@ -60,6 +60,16 @@ async def count(server, stream):
     return (await stored(server, stream)).messages
 
 
+async def standing_requests(server):
+    async with await nats.connect(server.url) as client:
+        return (await client.jsm().consumer_info(WORK_STREAM, FUNCTION)).num_waiting
+
+
+async def send(bus, messages):
+    for _ in range(messages):
+        await bus.publish(SUBJECT, b"work", {})
+
+
 async def test_each_message_goes_to_one_copy_and_is_then_gone(server, bus):
     bodies = [b"%03d" % number for number in range(300)]
     async with pulling(bus) as (one, first), pulling(bus) as (two, second):
@@ -73,14 +83,56 @@ async def test_each_message_goes_to_one_copy_and_is_then_gone(server, bus):
 
 async def test_a_worker_takes_only_what_it_can_start_and_finishes_that_when_stopped(bus):
     hold = asyncio.Event()
-    for _ in range(10):
-        await bus.publish(SUBJECT, b"work", {})
+    await send(bus, 10)
     async with pulling(bus, 3, hold) as (queue, started):
         await until(lambda: len(started), 3)
         queue.stop()
         asyncio.get_running_loop().call_later(0.2, hold.set)
     assert hold.is_set()
     assert (len(started), await bus.backlog(FUNCTION)) == (3, 7)
+
+
+@pytest.mark.parametrize(("handled", "requests"), [(1, 1), (2, 2), (7, 2)])
+async def test_a_worker_asks_again_once_a_quarter_is_used(server, bus, monkeypatch, handled, requests):
+    monkeypatch.setattr(bus_module, "PULL_SECONDS", 60)
+    async with pulling(bus, 8) as (queue, started):
+        await until(lambda: queue.attached)
+        await send(bus, handled)
+        await until(lambda: len(started), handled)
+        await queue.top_up()
+        await until(lambda: count(server, WORK_STREAM), 0)
+        await until(lambda: standing_requests(server), requests)
+
+
+async def test_a_request_that_runs_out_beside_another_frees_only_its_own_places(server, bus, monkeypatch):
+    hold = asyncio.Event()
+    hold.set()
+    async with pulling(bus, 8, hold) as (queue, started):
+        await until(lambda: queue.attached)
+        await send(bus, 6)
+        await until(lambda: len(started), 6)
+        monkeypatch.setattr(bus_module, "PULL_SECONDS", 60)
+        await queue.top_up()
+        await until(lambda: count(server, WORK_STREAM), 0)
+        await until(lambda: standing_requests(server), 1)
+        hold.clear()
+        await send(bus, 20)
+        await until(lambda: len(started) >= 6 + 8)
+        queue.stop()
+        asyncio.get_running_loop().call_later(0.2, hold.set)
+    assert (len(started), await bus.backlog(FUNCTION)) == (6 + 8, 20 - 8)
+
+
+async def test_a_worker_is_attached_even_if_each_answer_comes_after_it_has_asked_anew(bus, monkeypatch):
+    receive = bus_module.Queue._receive
+
+    async def late(queue, msg):
+        await until(lambda: queue._reply != msg.subject or queue.attached)
+        await receive(queue, msg)
+
+    monkeypatch.setattr(bus_module.Queue, "_receive", late)
+    async with pulling(bus) as (queue, _):
+        await until(lambda: queue.attached)
 
 
 async def test_a_message_expires_at_its_deadline(server, bus):

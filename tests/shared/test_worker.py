@@ -22,7 +22,7 @@ from shared.message import RESOLVE_TRAFFIC as FUNCTION
 from shared.worker import Worker
 from tests.waiting import until
 
-SLOTS = waves.BUSY + 1
+SLOTS = waves.FEW + 2
 SNAPSHOT = msgspec.Raw(b'{"env":[{"name":"KEY","value":"hunter22"}]}')
 
 
@@ -141,6 +141,7 @@ async def test_a_result_does_not_wait_for_calls_that_hang_and_a_stopped_worker_s
 
 async def test_a_busy_worker_holds_results_until_half_of_its_work_is_finished(rig, monkeypatch):
     monkeypatch.setattr(waves, "LONGEST_WAIT", 3600)
+    monkeypatch.setattr(waves, "SMALLEST", 1)
     quick = [f"quick-{number}" for number in range(len(await hang_most_slots(rig)))]
     for id in quick[:-1]:
         await rig.send(message(id))
@@ -154,7 +155,7 @@ async def test_a_busy_worker_holds_results_until_half_of_its_work_is_finished(ri
 
 async def test_a_worker_with_little_in_hand_holds_nothing(rig, monkeypatch):
     monkeypatch.setattr(waves, "LONGEST_WAIT", 3600)
-    for number in range(waves.BUSY - 1):
+    for number in range(waves.FEW - 1):
         await rig.send(message(f"hang-{number}"))
     assert await rig.outcome("quick") == "unchanged"
 

@@ -171,15 +171,34 @@ def test_a_relist_finds_deletions_and_forgets_a_deleted_resource():
     assert len(scheduler.backlog) == 0
 
 
-def test_a_namespace_gets_half_of_the_places_and_they_are_refilled_in_waves():
+@pytest.mark.parametrize(
+    ("took", "refills"),
+    [
+        ([0.1] * 6, [1, 1, 1, 1, 1, 1]),
+        ([0.5] * 6, [0, 0, 0, 0, 1, 1]),
+        ([0.1, 5, 5, 0.1, 0.1], [1, 0, 0, 3, 1]),
+    ],
+)
+def test_a_namespace_gets_half_of_the_places_or_a_quarter_while_reconciles_are_slow(took, refills):
     scheduler = started(limit=16)
     for number in range(40):
         scheduler.observed(ROUTE, "ADDED", a_route(number + 2, f"busy-{number}"), 0)
-    flights, refills = scheduler.issue(0), []
-    for flight in flights[:4]:
-        scheduler.finish(flight.message.done("unchanged"), 0)
-        refills.append(len(issued(scheduler)))
-    assert (len(flights), refills) == (8, [0, 2, 0, 2])
+    flights, found = scheduler.issue(0), []
+    for flight, seconds in zip(flights, took, strict=False):
+        scheduler.finish(flight.message.done("unchanged"), seconds)
+        found.append(len(issued(scheduler, seconds)))
+    assert (len(flights), found) == (8, refills)
+
+
+def test_retries_that_hang_leave_room_for_a_fresh_edit_while_reconciles_are_slow():
+    scheduler = started(limit=16)
+    for number in range(8):
+        scheduler.observed(ROUTE, "ADDED", a_route(number + 2, f"hangs-{number}"), 0)
+    for flight in scheduler.issue(0):
+        scheduler.finish(flight.message.done("failed"), 5)
+    assert len(issued(scheduler, 6)) == 4
+    scheduler.observed(ROUTE, "ADDED", a_route(20, "fresh"), 6)
+    assert issued(scheduler, 6) == ["fresh"]
 
 
 def lost(scheduler, message):

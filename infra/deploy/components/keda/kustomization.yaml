@@ -8,7 +8,8 @@ resources:
 configMapGenerator:
   - name: turnout-settings
     behavior: merge
-    # Lag never exceeds what is in flight: this is eight copies times the threshold of 32.
+    # Lag never exceeds what is in flight. At the threshold of 16, one namespace's half of this calls for
+    # eight copies, and its quarter for four.
     literals: [TURNOUT_MAX_IN_FLIGHT=256]
 patches:
   - target: {kind: ScaledObject}

@@ -9,7 +9,7 @@ spec:
         consumer: resolve-traffic
         stream: TURNOUT
         account: turnout
-        lagThreshold: "32"
+        lagThreshold: "16"
         natsServerMonitoringEndpoint: "turnout-nats.turnout-system.svc:8222"
 ---
 apiVersion: keda.sh/v1alpha1
@@ -23,7 +23,7 @@ spec:
         consumer: compute-conditions
         stream: TURNOUT
         account: turnout
-        lagThreshold: "32"
+        lagThreshold: "16"
         natsServerMonitoringEndpoint: "turnout-nats.turnout-system.svc:8222"
 ---
 apiVersion: keda.sh/v1alpha1
@@ -37,7 +37,7 @@ spec:
         consumer: patch-virtualservice
         stream: TURNOUT
         account: turnout
-        lagThreshold: "32"
+        lagThreshold: "16"
         natsServerMonitoringEndpoint: "turnout-nats.turnout-system.svc:8222"
 ---
 apiVersion: keda.sh/v1alpha1
@@ -51,7 +51,7 @@ spec:
         consumer: sync-workloads
         stream: TURNOUT
         account: turnout
-        lagThreshold: "32"
+        lagThreshold: "16"
         natsServerMonitoringEndpoint: "turnout-nats.turnout-system.svc:8222"
 ---
 apiVersion: keda.sh/v1alpha1
@@ -65,5 +65,5 @@ spec:
         consumer: update-status
         stream: TURNOUT
         account: turnout
-        lagThreshold: "32"
+        lagThreshold: "16"
         natsServerMonitoringEndpoint: "turnout-nats.turnout-system.svc:8222"
