@@ -79,10 +79,18 @@ class LocalCluster:
         return self._credentials.write_kubeconfig(path, server or self.api_url, token)
 
     async def restart_api_server(self) -> None:
-        """Kill the API server, and return once its successor is ready on the same port and data."""
+        """Kill the API server, and return once its successor is ready on the same port and data.
+
+        The controller manager is replaced too. Left running, it waits twice as long after each restart
+        before it watches again, up to a minute, and meanwhile no Deployment gets pods.
+        """
         self.api_server.stop()
         self.api_server.start()
         await self.api_server.until(self._api_ready)
+        if self._with_controllers:
+            self._manager.stop()
+            self._manager.start()
+            await self._controllers_ready()
 
     async def restart_nats(self) -> None:
         """Kill NATS, and return once its successor is ready on the same port with an empty store."""
@@ -112,7 +120,8 @@ class LocalCluster:
         # The garbage collector looks for new kinds only every 30 s, so the CRDs go first.
         await install_crds(self._cluster, self._crds)
         if self._with_controllers:
-            await self._start_controllers(admin)
+            self._manager = self._spawn("kube-controller-manager", flags.controller_manager(admin))
+            await self._controllers_ready()
         if self._with_kubelet:
             cluster = await self._stack.enter_async_context(Cluster(admin, agent=AGENT))
             self.kubelet = await self._stack.enter_async_context(Kubelet(cluster))
@@ -152,9 +161,8 @@ class LocalCluster:
         self._etcd.check()  # If etcd is the cause, its log is the one to show.
         return await self._answer("/readyz") == await self._answer("/api/v1/namespaces/default") == 200
 
-    async def _start_controllers(self, kubeconfig: Path) -> None:
+    async def _controllers_ready(self) -> None:
         """With no port to probe, the sign of life is that an orphan gets collected."""
-        manager = self._spawn("kube-controller-manager", flags.controller_manager(kubeconfig))
         path = "/api/v1/namespaces/default/configmaps"
         owner = {"apiVersion": "v1", "kind": "ConfigMap", "name": "absent", "uid": str(uuid.uuid4())}
         await self._cluster.request(
@@ -164,7 +172,7 @@ class LocalCluster:
         async def collected() -> bool:
             return await self._answer(f"{path}/orphan") == 404
 
-        await manager.until(collected)
+        await self._manager.until(collected)
 
     async def _answer(self, path: str) -> int:
         try:

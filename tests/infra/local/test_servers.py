@@ -59,6 +59,18 @@ async def test_deleting_a_custom_resource_collects_what_it_owns(api):
     await api.ready_pods(0, 0)
 
 
+async def test_the_controllers_start_afresh_with_the_api_server(dev_cluster, api):
+    def managers():
+        return [s.pid for s in servers_in(dev_cluster.directory) if s.name().startswith("kube-controller")]
+
+    [before] = managers()
+    await dev_cluster.restart_api_server()
+    [after] = managers()
+    assert after != before
+    await api.create_deployment(2)
+    await api.ready_pods(2, 2)
+
+
 async def test_an_account_token_is_known_and_has_no_rights(dev_cluster, api, tmp_path):
     await api.create(ACCOUNT, "worker")
     token = (await api.call("POST", ACCOUNT, "worker", {"spec": {}}, "token"))["status"]["token"]
