@@ -135,6 +135,44 @@ async def test_a_worker_is_attached_even_if_each_answer_comes_after_it_has_asked
         await until(lambda: queue.attached)
 
 
+async def test_late_word_of_an_old_request_does_not_double_a_workers_places(server, bus, monkeypatch):
+    receive, unread, thawed, hold = bus_module.Queue._receive, [], asyncio.Event(), asyncio.Event()
+
+    async def frozen(queue, msg):
+        unread.append(msg)
+        await thawed.wait()
+        await receive(queue, msg)
+
+    monkeypatch.setattr(bus_module.Queue, "_receive", frozen)
+    async with pulling(bus, 8, hold) as (queue, started):
+        await until(lambda: unread)
+        monkeypatch.setattr(bus_module, "RETRY_SECONDS", 60)
+        await until(lambda: standing_requests(server), 1)
+        thawed.set()
+        await until(lambda: queue.attached)
+        await send(bus, 20)
+        await until(lambda: len(started) >= 8)
+        queue.stop()
+        asyncio.get_running_loop().call_later(0.2, hold.set)
+    assert (len(started), await bus.backlog(FUNCTION)) == (8, 20 - 8)
+
+
+async def test_a_worker_does_not_top_up_a_request_that_went_with_its_queue(server, bus, monkeypatch):
+    """Or it would count on that request's places for as long as work kept coming."""
+    monkeypatch.setattr(bus_module, "PULL_SECONDS", 60)
+    async with pulling(bus, 8) as (queue, started):
+        await until(lambda: queue.attached)
+        await send(bus, 6)
+        await until(lambda: len(started), 6)
+        async with await nats.connect(server.url) as client:
+            await client.jsm().delete_consumer(WORK_STREAM, FUNCTION)
+        await until(lambda: not queue.attached)
+        await bus.declare(60)
+        await until(lambda: queue._in_hand, 0)
+        await queue.top_up()
+        assert queue._unasked() == 6
+
+
 async def test_a_message_expires_at_its_deadline(server, bus):
     await bus.publish(SUBJECT, b"work", {})
     await until(lambda: count(server, WORK_STREAM), 1)
