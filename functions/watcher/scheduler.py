@@ -89,8 +89,8 @@ class Scheduler:
         self._limit = max_in_flight
         self._ids = (f"{name}-{number}" for number in itertools.count(1))
         self._flying: dict[Key, Flight] = {}
-        self._background = 0
-        self._per_namespace = Counter[str]()
+        # Flights by namespace: all of them, and the resyncs and retries among them.
+        self._per_namespace, self._background = Counter[str](), Counter[str]()
         self._slow = False
         self._setbacks: dict[Key, int] = {}
         self._outgrown: set[Key] = set()
@@ -154,25 +154,25 @@ class Scheduler:
         if now >= self._resync_at:
             self._resync_if_synced(now)
         self.backlog.ring(now)
-        share = self._share()
-        full = {namespace for namespace, count in self._per_namespace.items() if count >= share}
+        full = set(filter(self._has_its_share, self._per_namespace))
         issued = []
         while self.synced and len(self.flights) < self._limit:
             # Most places stay free for fresh changes, however much there is to resync or retry.
-            waiting = self.backlog.pop(full, background_too=self._background * 4 < self._limit)
+            waiting = self.backlog.pop(full, background_too=self._background.total() * 4 < self._limit)
             if waiting is None:
                 break
             if flight := self._take_off(*waiting, now):
                 issued.append(flight)
-                if self._per_namespace[flight.message.key.namespace] >= share:
+                if self._has_its_share(flight.message.key.namespace):
                     full.add(flight.message.key.namespace)
         return issued
 
-    def _share(self) -> int:
-        """A namespace's places, so that another's change finds workers free and the API server quick."""
+    def _has_its_share(self, namespace: str) -> bool:
+        """With no more than that, another namespace's change finds workers free and the API server quick."""
         half = self._limit // 2
-        # Retries that hang must not use up a quarter that fresh changes need.
-        return max(1, min(half, half // 2 + self._background) if self._slow else half)
+        # Its retries that hang must not use up the quarter that its fresh changes need.
+        share = min(half, half // 2 + self._background[namespace]) if self._slow else half
+        return self._per_namespace[namespace] >= max(1, share)
 
     def _take_off(self, key: Key, ticket: Ticket, now: float) -> Flight | None:
         if flight := self._flying.get(key):
@@ -198,7 +198,8 @@ class Scheduler:
         expires = deadline + GRACE * self.policy.deadline
         flight = Flight(message, ticket, now, expires, cast(list[Key], writable), reduced)
         self.flights[message.id] = self._flying[key] = flight
-        self._background += ticket.background
+        if ticket.background:
+            self._background[key.namespace] += 1
         self._per_namespace[key.namespace] += 1
         return flight
 
@@ -219,7 +220,8 @@ class Scheduler:
             return None
         key = flight.message.key
         del self._flying[key]
-        self._background -= flight.ticket.background
+        if flight.ticket.background:
+            self._background -= Counter([key.namespace])
         self._per_namespace -= Counter([key.namespace])
         self._slow = now - flight.issued > SLOW_SECONDS
         for obj, version in ((w.key, int(w.version or 0)) for w in done.journal.written):

@@ -201,6 +201,18 @@ def test_retries_that_hang_leave_room_for_a_fresh_edit_while_reconciles_are_slow
     assert issued(scheduler, 6) == ["fresh"]
 
 
+def test_one_namespaces_retries_do_not_widen_anothers_share():
+    scheduler = started(limit=16)
+    for number in range(8):
+        scheduler.observed(ROUTE, "ADDED", a_route(number + 2, f"hangs-{number}"), 0)
+    for flight in scheduler.issue(0):
+        scheduler.finish(flight.message.done("failed"), 5)
+    assert len(issued(scheduler, 6)) == 4
+    for number in range(8):
+        scheduler.observed(ROUTE, "ADDED", a_route(number + 20, f"busy-{number}", "other"), 6)
+    assert len(issued(scheduler, 6)) == 4
+
+
 def lost(scheduler, message):
     scheduler.finish(message.done("late"), 0)
     assert issued(scheduler, 1) == []
