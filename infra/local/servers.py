@@ -29,6 +29,7 @@ class LocalCluster:
 
     ca_file: Path
     api_server: Process
+    controller_manager: Process
     kubelet: Kubelet
     nats: Nats
 
@@ -88,8 +89,8 @@ class LocalCluster:
         self.api_server.start()
         await self.api_server.until(self._api_ready)
         if self._with_controllers:
-            self._manager.stop()
-            self._manager.start()
+            self.controller_manager.stop()
+            self.controller_manager.start()
             await self._controllers_ready()
 
     async def restart_nats(self) -> None:
@@ -120,7 +121,8 @@ class LocalCluster:
         # The garbage collector looks for new kinds only every 30 s, so the CRDs go first.
         await install_crds(self._cluster, self._crds)
         if self._with_controllers:
-            self._manager = self._spawn("kube-controller-manager", flags.controller_manager(admin))
+            arguments = flags.controller_manager(admin)
+            self.controller_manager = self._spawn("kube-controller-manager", arguments)
             await self._controllers_ready()
         if self._with_kubelet:
             cluster = await self._stack.enter_async_context(Cluster(admin, agent=AGENT))
@@ -172,7 +174,7 @@ class LocalCluster:
         async def collected() -> bool:
             return await self._answer(f"{path}/orphan") == 404
 
-        await self._manager.until(collected)
+        await self.controller_manager.until(collected)
 
     async def _answer(self, path: str) -> int:
         try:

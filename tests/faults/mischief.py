@@ -1,6 +1,7 @@
 """Two copies of every part, and all that is done to them."""
 
 import asyncio
+import os
 import signal
 from contextlib import contextmanager
 
@@ -10,14 +11,14 @@ from tests.waiting import until
 
 
 @contextmanager
-def frozen(*parts):
-    for part in parts:
-        part.process.send_signal(signal.SIGSTOP)
+def frozen(*processes):
+    for process in processes:
+        os.kill(process.pid, signal.SIGSTOP)
     try:
         yield
     finally:
-        for part in parts:
-            part.process.send_signal(signal.SIGCONT)
+        for process in processes:
+            os.kill(process.pid, signal.SIGCONT)
 
 
 class Mischief:
@@ -39,6 +40,7 @@ class Mischief:
             *(self.kill_workers, self.freeze_workers, self.freeze_and_kill_the_leader),
             *(self.restart_nats, self.restart_api_server, self.expire_watches, self.rotate_the_token),
             *(self.throttle, self.fail_calls, self.lose_replies, self.stop_the_collector),
+            self.freeze_the_controller_manager,
         ]
         return self._random.sample(faults, len(faults))
 
@@ -56,7 +58,7 @@ class Mischief:
 
         async def freeze(function, deadlines):
             await asyncio.sleep(self._random.random())
-            with frozen(self._random.choice([self.veterans, self._spares])[function]):
+            with frozen(self._random.choice([self.veterans, self._spares])[function].process):
                 await asyncio.sleep(deadlines * self._deadline)
 
         lengths = self._random.sample([0.3, 0.7, 1.0, 1.3, 1.5], len(FUNCTIONS))
@@ -65,12 +67,17 @@ class Mischief:
     async def freeze_and_kill_the_leader(self):
         """The veteran sleeps until the spare has taken over, and wakes up deposed. Then the spare dies."""
         if await self._leader() is self.veterans[WATCHER]:
-            with frozen(self.veterans[WATCHER]):
+            with frozen(self.veterans[WATCHER].process):
                 await until(self._leader, self._spares[WATCHER])
             await asyncio.sleep(3)
         await self._kill(self._spares[WATCHER])
         # The Lease names no living process until it has lapsed.
         await until(self._leader)
+
+    async def freeze_the_controller_manager(self):
+        """Meanwhile no pod comes or goes, and the status of each Deployment and ReplicaSet is stale."""
+        with frozen(self._local.controller_manager):
+            await asyncio.sleep(1.5 * self._deadline)
 
     async def restart_nats(self):
         self._pipeline.nats.stop()

@@ -60,13 +60,9 @@ async def test_deleting_a_custom_resource_collects_what_it_owns(api):
 
 
 async def test_the_controllers_start_afresh_with_the_api_server(dev_cluster, api):
-    def managers():
-        return [s.pid for s in servers_in(dev_cluster.directory) if s.name().startswith("kube-controller")]
-
-    [before] = managers()
+    before = psutil.Process(dev_cluster.controller_manager.pid)
     await dev_cluster.restart_api_server()
-    [after] = managers()
-    assert after != before
+    assert not alive(before)
     await api.create_deployment(2)
     await api.ready_pods(2, 2)
 
