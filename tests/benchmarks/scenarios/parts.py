@@ -1,5 +1,6 @@
 """What one reconcile costs each part, and how soon a new worker helps."""
 
+import asyncio
 import signal
 
 from shared.message import FUNCTIONS, RESOLVE_TRAFFIC, SYNC_WORKLOADS, WATCHER
@@ -8,6 +9,7 @@ from tests.benchmarks.figures import milliseconds_each
 from tests.benchmarks.stage import fresh_stage, timed
 from tests.benchmarks.tracker import WrongResult
 from tests.benchmarks.workloads.routes import Routes
+from tests.benchmarks.workloads.services import Services
 
 SIZE, RUNS = 1000, 1
 
@@ -17,10 +19,18 @@ async def run(options):
         turnout = await start_turnout(stage, SIX_PROCESSES, "--kinds=route")
         routes = await Routes(stage, "routes", options.size).prepare()
         await routes.create()
-        cpu = {"an edit": await _edits(stage, turnout, routes), "a resync": await _resync(stage, turnout)}
+        routes.next_split()
+        cpu = {"an edit": await _per_reconcile(stage, turnout, routes.edit)}
+        cpu["a resync"] = await _resync(stage, turnout)
         await routes.confirm()
-        # No Route passes through sync-workloads. It starts as the other two writers do.
         starts = {name: await _start(turnout, routes, name) for name in FUNCTIONS if name != SYNC_WORKLOADS}
+    # No Route passes through sync-workloads.
+    async with fresh_stage(options, pods=True) as stage:
+        turnout = await start_turnout(stage, SIX_PROCESSES)
+        services = await Services(stage, "services", max(1, options.size // 5)).prepare()
+        cpu["a new Service"] = await _per_reconcile(stage, turnout, services.create)
+        services.confirm()
+        starts[SYNC_WORKLOADS] = await _start_sync_workloads(turnout, services)
     return {
         "CPU per reconcile, ms": cpu,
         "The watcher's ceiling": {
@@ -28,14 +38,13 @@ async def run(options):
             for row, spent in cpu.items()
             if spent[WATCHER]
         },
-        "From a worker's start until an edit that waited for it is Ready": {"seconds": starts},
+        "From a worker's start until a change that waited for it is Ready": {"seconds": starts},
     }
 
 
-async def _edits(stage, turnout, routes):
+async def _per_reconcile(stage, turnout, work):
     before, cpu = await turnout.settled_reconciles(), stage.cpu()
-    routes.next_split()
-    await routes.edit()
+    await work()
     reconciles = await turnout.settled_reconciles() - before
     return milliseconds_each(stage.cpu_since(cpu), reconciles.total())
 
@@ -65,3 +74,8 @@ async def _start(turnout, routes, function):
         await routes.until_ready(routes.names[:1])
 
     return await timed(serve())
+
+
+async def _start_sync_workloads(turnout, services):
+    await turnout.stop(SYNC_WORKLOADS)
+    return await timed(asyncio.gather(services.create(["late"]), turnout.start_again(SYNC_WORKLOADS)))
