@@ -190,24 +190,25 @@ def test_a_namespace_gets_half_of_the_places_or_a_quarter_while_reconciles_are_s
     assert (len(flights), found) == (8, refills)
 
 
-def test_retries_that_hang_leave_room_for_a_fresh_edit_while_reconciles_are_slow():
+def with_hanging_retries():
+    """Reconciles are slow, and one namespace's retries hold 4 of the 16 places."""
     scheduler = started(limit=16)
     for number in range(8):
         scheduler.observed(ROUTE, "ADDED", a_route(number + 2, f"hangs-{number}"), 0)
     for flight in scheduler.issue(0):
         scheduler.finish(flight.message.done("failed"), 5)
     assert len(issued(scheduler, 6)) == 4
+    return scheduler
+
+
+def test_retries_that_hang_leave_room_for_a_fresh_edit_while_reconciles_are_slow():
+    scheduler = with_hanging_retries()
     scheduler.observed(ROUTE, "ADDED", a_route(20, "fresh"), 6)
     assert issued(scheduler, 6) == ["fresh"]
 
 
 def test_one_namespaces_retries_do_not_widen_anothers_share():
-    scheduler = started(limit=16)
-    for number in range(8):
-        scheduler.observed(ROUTE, "ADDED", a_route(number + 2, f"hangs-{number}"), 0)
-    for flight in scheduler.issue(0):
-        scheduler.finish(flight.message.done("failed"), 5)
-    assert len(issued(scheduler, 6)) == 4
+    scheduler = with_hanging_retries()
     for number in range(8):
         scheduler.observed(ROUTE, "ADDED", a_route(number + 20, f"busy-{number}", "other"), 6)
     assert len(issued(scheduler, 6)) == 4
